@@ -14,6 +14,9 @@ from nnsel.data.encoder import MAX_MAGNITUDE
 from nnsel.data.inputs import as_dense, to_pandas_or_numpy
 
 TASKS = ("classification", "regression")
+# Several 0/1 labels a row are encoded as so many numbers, so methods for regression serve them.
+MULTILABEL = "multilabel"
+TASK_CHOICES = ("auto", *TASKS, MULTILABEL)
 MAX_GUESSED_CLASSES = 30
 _LABELS = {"string", "boolean", "categorical", "bytes", "mixed", "mixed-integer"}
 
@@ -37,15 +40,28 @@ def has_target(y: Any) -> np.ndarray:
 
 
 def guess_task(y: Any) -> str:
-    """Text, booleans, categories and up to 30 distinct whole numbers are classes."""
+    """Text, booleans, categories, up to 30 distinct whole numbers and one-hot rows are classes."""
     outputs = as_outputs(y)
     if outputs.shape[1] > 1:
-        return "regression"
+        marks = _read_marks(outputs.dropna())
+        if marks is None:
+            return "regression"
+        return "classification" if (marks.sum(axis=1) == 1).all() else MULTILABEL
     values = outputs.iloc[:, 0].dropna()
     if infer_dtype(values) in _LABELS:
         return "classification"
     few = values.nunique() <= MAX_GUESSED_CLASSES
     return "classification" if few and is_whole(values) else "regression"
+
+
+def as_labels(y: Any) -> pd.Series:
+    """One label for each row. That of a one-hot row is the name of its column."""
+    outputs = as_outputs(y)
+    if outputs.shape[1] == 1:
+        return outputs.iloc[:, 0]
+    marks = _read_outputs(outputs)
+    labels = pd.Series(outputs.columns[marks.argmax(axis=1)], outputs.index, name="y")
+    return labels.where(~np.isnan(marks).any(axis=1))
 
 
 def warn_of_class_codes(y: Any) -> None:
@@ -74,20 +90,25 @@ def is_whole(values: pd.Series) -> bool:
 
 @dataclass(eq=False)
 class Target:
-    """Classes as codes from 0, or numbers standardized for each output.
+    """Classes as codes from 0, numbers standardized for each output, or several labels as 0 and 1.
 
-    Codes follow first appearance, so that the names of the classes do not matter.
+    Codes follow first appearance, so that the names of the classes do not matter. The classes of
+    one-hot rows are the names of their columns.
     """
 
     task: str
     classes: np.ndarray
     center: np.ndarray
     spread: np.ndarray
+    multilabel: bool = False
 
     @classmethod
-    def fit(cls, y: Any, task: str = "auto") -> "Target":
-        """Learn the encoding from the rows of `y` that have a target."""
-        check_choice("task", task, ("auto", *TASKS))
+    def fit(cls, y: Any, task: str = "auto", *, learned: bool = True) -> "Target":
+        """Learn the encoding from the rows of `y` that have a target.
+
+        Classes that will be `learned` must repeat.
+        """
+        check_choice("task", task, TASK_CHOICES)
         outputs = as_outputs(y).dropna()
         if outputs.empty:
             raise ValueError("No row has a target. Fill it in, or choose another column.")
@@ -98,19 +119,38 @@ class Target:
             numbers = _read_outputs(outputs)
             spread = np.where(np.ptp(numbers, axis=0) > 0, numbers.std(axis=0), 1.0)
             return cls(task, np.empty(0), numbers.mean(axis=0), spread)
-        if outputs.shape[1] > 1:
-            raise ValueError(
-                f"y has {outputs.shape[1]} columns, and several outputs need task='regression'. "
-                "For classes, pass one column of labels."
-            )
-        classes = np.asarray(outputs.iloc[:, 0].unique())
+        n_outputs = outputs.shape[1]
+        if n_outputs > 1 or task == MULTILABEL:
+            found = guess_task(outputs)
+            if n_outputs == 1 or found == "regression":
+                raise ValueError(
+                    f"y has {n_outputs} column{'s' * (n_outputs > 1)}, which does not suit {task}. "
+                    "Pass one column of labels, or a 0/1 column for each label. For several "
+                    "outputs that are numbers, use task='regression'."
+                )
+            if MULTILABEL in (task, found):
+                return cls("regression", np.empty(0), np.zeros(n_outputs), np.ones(n_outputs), True)
+        labels = as_labels(outputs)
+        if learned:
+            _refuse_ids(labels)
+        classes = np.asarray(labels.unique())
         _warn_of_two_spellings(classes)
         return cls(task, classes, np.zeros(1), np.ones(1))
+
+    @property
+    def kind(self) -> str:
+        """The task as users name it: `task`, or "multilabel"."""
+        return MULTILABEL if self.multilabel else self.task
 
     @property
     def n_classes(self) -> int:
         """The number of classes: 0 in regression."""
         return len(self.classes)
+
+    @property
+    def sorted_codes(self) -> np.ndarray:
+        """The class codes in the order of their labels, as scikit-learn sorts classes."""
+        return np.argsort(pd.factorize(self.classes, sort=True)[0])
 
     @property
     def n_outputs(self) -> int:
@@ -121,7 +161,7 @@ class Target:
         """Class codes (-1 for a missing or unseen class), or standardized numbers."""
         outputs = as_outputs(y)
         if self.task == "classification":
-            return pd.Index(self.classes).get_indexer(outputs.iloc[:, 0]).astype(np.int64)
+            return pd.Index(self.classes).get_indexer(as_labels(outputs)).astype(np.int64)
         numbers = (_read_outputs(outputs) - self.center) / self.spread
         return np.ascontiguousarray(numbers[:, 0] if self.n_outputs == 1 else numbers)
 
@@ -143,6 +183,23 @@ class Target:
         """The inverse of `to_dict`."""
         classes = pd.Series(stored["classes"]).to_numpy()
         return cls(stored["task"], classes, np.array(stored["center"]), np.array(stored["spread"]))
+
+
+def _read_marks(outputs: pd.DataFrame) -> np.ndarray | None:
+    """The outputs as numbers, if every cell is 0 or 1."""
+    marks = all(column.isin([0, 1, False, True]).all() for _, column in outputs.items())
+    return _read_outputs(outputs) if marks else None
+
+
+def _refuse_ids(labels: pd.Series) -> None:
+    """Refuse many classes that hold one row each. A tiny table may well have a few."""
+    n_alone = int((labels.value_counts() == 1).sum())
+    if n_alone > max(MAX_GUESSED_CLASSES, 0.9 * len(labels)) or n_alone > max(500, len(labels) / 2):
+        raise ValueError(
+            f"The target {labels.name!r} is read as classes, but {n_alone:,} of its "
+            f"{len(labels):,} values never repeat, as in an id or free text. Choose another "
+            "target, or if it holds numbers, task='regression' (--task regression)."
+        )
 
 
 def _to_plain(label: Any) -> Any:

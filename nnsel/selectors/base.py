@@ -10,12 +10,21 @@ from sklearn.base import BaseEstimator
 
 from nnsel._checks import check_choice, check_count
 from nnsel._threads import count_jobs
-from nnsel.data.encoder import Encoder, check_magnitudes
-from nnsel.data.inputs import as_table, fingerprint, take_rows
+from nnsel.data.encoder import Encoder
+from nnsel.data.inputs import fingerprint, take_rows
 from nnsel.data.metrics import embed, pad_sources
-from nnsel.data.row_values import check_row_mask, check_row_weights, find_usable
+from nnsel.data.rows import Rows
 from nnsel.data.splits import make_rng
-from nnsel.data.target import TASKS, Target, as_outputs, guess_task, is_whole, warn_of_class_codes
+from nnsel.data.target import (
+    MULTILABEL,
+    TASK_CHOICES,
+    TASKS,
+    Target,
+    as_outputs,
+    guess_task,
+    is_whole,
+    warn_of_class_codes,
+)
 from nnsel.selection import Selection
 from nnsel.selectors.problem import Problem
 from nnsel.selectors.quota import check_quota, count_keep, meet_quota
@@ -27,7 +36,8 @@ class Selector(BaseEstimator, ABC):
     """A way of choosing rows, as a scikit-learn estimator. A subclass writes `_select`.
 
     Args:
-        task: "classification", "regression", or "auto" to tell from the method and the target.
+        task: "classification", "regression", "multilabel", or "auto" to tell from the method and
+            the target.
         scale: "standard", "minmax", "robust" or None.
         metric: "euclidean", "manhattan", "cosine" or "hvdm".
         neighbors: "exact", "approximate", or "auto": approximate only if exact is too slow.
@@ -49,6 +59,7 @@ class Selector(BaseEstimator, ABC):
     takes_weights: ClassVar[bool] = False
     takes_outputs: ClassVar[bool] = False
     needs_target: ClassVar[bool] = True
+    per_row: ClassVar[tuple[str, ...]] = ()  # The settings that hold a value for each input row.
     _uses_space: ClassVar[bool] = True  # Whether `scale` and `metric` can change the answer.
     _searches_for_knn: ClassVar[bool] = False  # Whether `n_neighbors` is the k that it serves.
     cost: ClassVar[str] = ""
@@ -73,13 +84,25 @@ class Selector(BaseEstimator, ABC):
         """
 
     def fit(
-        self, X: Any, y: Any = None, *, sample_weight: Any = None, always_keep: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        always_keep: Any = None,
+        groups: Any = None,
+        time: Any = None,
     ) -> Self:
-        """Choose rows. `always_keep` is a mask of rows that must stay."""
-        table = as_table(X)
-        data, reasons = self._prepare(table, y, sample_weight, always_keep)
-        self._record(self.run(data), data, reasons, fingerprint(table, y))
-        self.n_features_in_ = table.shape[1]
+        """Choose rows. `always_keep` is a mask of rows that must stay.
+
+        With `groups` or `time`, one value a row, no model that the method trains judges a row by
+        its own group or moment.
+        """
+        given = {"sample_weight": sample_weight, "always_keep": always_keep}
+        rows = Rows.check(X, y, groups=groups, time=time, **given)
+        data = self._prepare(rows)
+        self._record(self.run(data), data, rows.reasons, fingerprint(rows.table, y))
+        self.n_features_in_ = rows.table.shape[1]
         return self
 
     def _record(
@@ -90,23 +113,32 @@ class Selector(BaseEstimator, ABC):
             selection = replace(selection, weights=selection.weights * data.sample_weight)
         if data.n_rows < data.n_input_rows:
             selection = selection.spread(data.rows, data.n_input_rows, reasons)
-        info = {**selection.info, "method": name_of(self), "task": data.task}
+        self.task_ = data.task and data.kind
+        info = {**selection.info, "method": name_of(self), "task": self.task_}
         if data.searches:
             info["neighbors"] = data.describe_searches()
         self.selection_ = replace(selection, info=info, fingerprint=digest)
         self.sample_indices_ = selection.indices
-        self.task_ = data.task
 
     def fit_resample(
-        self, X: Any, y: Any = None, *, sample_weight: Any = None, always_keep: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        always_keep: Any = None,
+        **roles: Any,
     ) -> tuple[Any, Any]:
-        """The kept rows of `X` and `y`, with the types, dtypes and index that they came with."""
-        self.fit(X, y, sample_weight=sample_weight, always_keep=always_keep)
+        """The kept rows of `X` and `y`, with the types, dtypes and index that they came with.
+
+        `roles` are `groups` or `time`, as in `fit`.
+        """
+        self.fit(X, y, sample_weight=sample_weight, always_keep=always_keep, **roles)
         rows = self.sample_indices_
         if np.ptp(self.selection_.weights[rows]) > 1e-9:
             warnings.warn(
                 "The kept rows have unequal weights, which fit_resample cannot return. "
-                "To train with them, use selection_.weights[sample_indices_].",
+                "To train with them, use nnsel.SelectedEstimator, or selection_.weights.",
                 stacklevel=2,
             )
         return take_rows(X, rows), take_rows(y, rows)
@@ -132,7 +164,7 @@ class Selector(BaseEstimator, ABC):
 
     def choose_task(self, y: Any) -> str | None:
         """The task that `fit` uses for this target, or None without one."""
-        check_choice("task", self.task, ("auto", *TASKS))
+        check_choice("task", self.task, TASK_CHOICES)
         if y is None:
             return None
         if self.task != "auto":
@@ -140,77 +172,75 @@ class Selector(BaseEstimator, ABC):
         guess = guess_task(y)
         if self.needs_target and len(self.tasks) > 1:
             warn_of_class_codes(y)
-        if guess in self.tasks or not self.tasks:
+        if guess in (*self.tasks, MULTILABEL) or not self.tasks:
             return guess
         outputs = as_outputs(y).dropna()
         values = outputs.iloc[:, 0]
         if guess == "classification":
-            return "regression" if values.dtype.kind in "fiu" else guess
+            return "regression" if values.dtype.kind in "fiu" or outputs.shape[1] > 1 else guess
         # Labels repeat, and unless they are whole numbers there are few of them.
         counts = values.value_counts()
         repeats = (counts == 1).sum() <= len(counts) / 10
         labels = repeats and outputs.shape[1] == 1 and (len(counts) <= 30 or is_whole(values))
         return "classification" if labels else guess
 
-    def _prepare(
-        self, table: Any, y: Any, sample_weight: Any, always_keep: Any
-    ) -> tuple[Problem, np.ndarray]:
-        """The problem of the usable rows, and for each input row why it would be unusable."""
-        n_rows = table.shape[0]
+    def _prepare(self, given: Rows) -> Problem:
+        """The problem of the usable rows."""
         count_jobs(self.n_jobs)
         if isinstance(self.device, str):  # Only the name: the GPU may be on a cluster's worker.
             check_choice("device", self.device.partition(":")[0], ("cpu", "cuda"))
-        weights = check_row_weights(sample_weight, n_rows)
-        forced = check_row_mask("always_keep", always_keep, n_rows)
-        rows, reasons = find_usable(n_rows, y, weights)
-        for row in np.setdiff1d(np.flatnonzero(forced), rows, assume_unique=True):
-            raise ValueError(f"always_keep holds row {row}, which has {reasons[row]}. Unmark it.")
-        outputs = None if y is None else as_outputs(y).iloc[rows]
-        task = self.choose_task(outputs)
-        self._check_task(task, 1 if outputs is None else outputs.shape[1])
-        target = None if task is None else Target.fit(outputs, task)
-        codes = np.zeros(len(rows), np.int64) if target is None else target.encode(outputs)
-        if self.needs_target and outputs is not None and not np.ptp(codes, axis=0).any():
-            raise ValueError(
-                f"The target is constant: every row has {outputs.iloc[0].tolist()[0]!r}, and "
-                "there is nothing to learn from one class or value. Choose another target."
-            )
-        used = table
-        if len(rows) < n_rows:
-            check_magnitudes(table, rows)
-            used = take_rows(table, rows)
+        used = given.take_usable()
+        target, codes = self._encode_target(used)
         space = self._choose_space()
-        encoder = Encoder.fit(used, space[0])
+        encoder = Encoder.fit(used.table, space[0])
         placed, metric = embed(
-            encoder.transform(used),
+            encoder.transform(used.table),
             None if target is None else codes,
             space[1],
             encoder.sources,
             encoder.categorical,
         )
-        data = Problem(
+        return Problem(
             X=placed,
             y=codes,
-            task=task,
+            task=None if target is None else target.task,
             n_classes=0 if target is None else target.n_classes,
             metric=metric,
             space=space,
-            table=table,
+            table=given.table,
             columns=encoder.columns,
             sources=pad_sources(encoder.sources, placed),
             target=target,
-            rows=rows,
-            n_input_rows=n_rows,
-            sample_weight=None if weights is None else weights[rows],
-            always_keep=forced[rows],
-            n_keep=None if self.keep is None else count_keep(self.keep, n_rows),
+            rows=given.indices,
+            n_input_rows=given.n_rows,
+            sample_weight=used.weights,
+            always_keep=used.always_keep,
+            groups=used.groups,
+            time=used.time,
+            n_keep=None if self.keep is None else count_keep(self.keep, given.n_rows),
             min_per_class=check_count("min_per_class", self.min_per_class, 0),
             rng=make_rng(None),
             n_jobs=self.n_jobs,
             device=self.device,
             progress=self.progress,
         )
-        return data, reasons
+
+    def _encode_target(self, used: Rows) -> tuple[Target | None, np.ndarray]:
+        task = self.choose_task(used.y)
+        if task is None or used.y is None:
+            self._check_task(None, 1)
+            return None, np.zeros(used.n_rows, np.int64)
+        if task in TASKS:  # The methods that serve the task help more than why y is not of it.
+            self._check_task(task, 1)
+        target = Target.fit(used.y, task, learned=self.needs_target or self.meets_keep)
+        self._check_task(target.kind, target.n_outputs)
+        codes = target.encode(used.y)
+        if self.needs_target and not np.ptp(codes, axis=0).any():
+            raise ValueError(
+                f"The target is constant: every row has {used.y.iloc[0].tolist()[0]!r}, and "
+                "there is nothing to learn from one class or value. Choose another target."
+            )
+        return target, codes
 
     def _choose_space(self) -> tuple[str | None, str]:
         """The scale and the metric that `fit` encodes the rows with."""
@@ -221,7 +251,10 @@ class Selector(BaseEstimator, ABC):
         if task is None and self.needs_target:
             others = name_methods(lambda method: not method.needs_target)
             raise ValueError(f"{name} needs a target. Pass one, or use one of: {others}.")
-        if task is not None and task not in self.tasks:
+        if task == MULTILABEL and not ("regression" in self.tasks and self.takes_outputs):
+            others = name_methods(lambda method: method.takes_outputs)
+            raise ValueError(f"{name} takes one label a row, not several. Use one of: {others}.")
+        if task in TASKS and task not in self.tasks:
             others = name_methods(lambda method: task in method.tasks)
             raise ValueError(
                 f"{name} does not serve {task}, which is this target's task. "

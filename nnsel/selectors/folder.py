@@ -18,6 +18,7 @@ from nnsel._cluster import find_task_memory, map_work, on_cluster
 from nnsel._progress import progress_bar
 from nnsel._threads import count_jobs
 from nnsel.data.columns import describe_column
+from nnsel.data.rows import Rows
 from nnsel.data.splits import draw_seed, make_rng, rank_within
 from nnsel.data.tables.parquet_folder import ParquetFolder
 from nnsel.data.target import Target
@@ -119,12 +120,13 @@ class FolderRows:
         """The whole folder's problem, with a blank for its inputs, and why a row is unusable."""
         blank = np.broadcast_to(1.0, (self.folder.n_rows, 1))
         weights = None if self.weight is None else self.folder.read([self.weight])[self.weight]
-        whole, reasons = selector._prepare(blank, self.y, weights, None)
+        rows = Rows.check(blank, self.y, sample_weight=weights)
+        whole = selector._prepare(rows)
         if whole.n_keep is None and (keep := _list_steps(selector)[-1].keep) is not None:
             whole = replace(whole, n_keep=count_keep(keep, whole.n_input_rows))
         selector._check_problem(whole)
         check_quota(whole)
-        return replace(whole, rng=make_rng(selector.random_state)), reasons
+        return replace(whole, rng=make_rng(selector.random_state)), rows.reasons
 
 
 class _Job(NamedTuple):
@@ -191,7 +193,9 @@ def _select_partition(
     selector, X = make_selector(selector, random_state=job.seed), folder.read(inputs, job.rows)
     try:
         y = None if target is None else job.y
-        data, _ = selector._prepare(X, y, job.sample_weight, ~job.own)
+        data = selector._prepare(
+            Rows.check(X, y, sample_weight=job.sample_weight, always_keep=~job.own)
+        )
         n_classes = 0 if target is None else target.n_classes
         data = replace(data, y=job.y, target=target, n_classes=n_classes, n_keep=job.n_keep)
         selection = select_part(Part(selector, data, job.own))

@@ -11,7 +11,7 @@ import numpy as np
 from nnsel._checks import check_choice
 from nnsel._progress import progress_bar
 from nnsel._threads import map_threads
-from nnsel.data.splits import assign_folds, draw_seed, rank_within, stratified_order
+from nnsel.data.splits import draw_seed, rank_within, stratified_order
 from nnsel.neighbors.votes import SLACK
 from nnsel.selection import Selection
 from nnsel.selectors.learners import MODELS, fit_learner, make_learner
@@ -38,8 +38,8 @@ def flag_out_of_fold(data: Problem, judge: Any, thresholds: np.ndarray | None = 
     """
     if data.n_rows == 1:
         return np.zeros(1, bool)
-    learner = make_learner(judge, str(data.task), random_state=draw_seed(data.rng))
-    folds = assign_folds(data.strata, N_FOLDS, data.rng)
+    learner = make_learner(judge, data.kind, random_state=draw_seed(data.rng))
+    folds = data.folds.assign(N_FOLDS, data.rng)
     wrong = np.empty(data.n_rows, bool)
     with progress_bar("Judging rows", folds.max() + 1, data.progress) as advance:
 
@@ -60,7 +60,7 @@ def condense_by_model(data: Problem, judge: Any, thresholds: np.ndarray | None =
     never settle: the tenth round that takes in every wrong row is the last. `info["consistent"]`
     tells whether the last model got every removed row right.
     """
-    learner = make_learner(judge, str(data.task), random_state=draw_seed(data.rng))
+    learner = make_learner(judge, data.kind, random_state=draw_seed(data.rng))
     order = stratified_order(data.strata, data.rng)
     kept = data.always_keep.copy()
     kept[order[:N_FIRST_ROWS]] = True

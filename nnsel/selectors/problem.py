@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nnsel.data.folds import Folds, find_strata
+from nnsel.data.inputs import take_rows
 from nnsel.data.metrics import pad_sources, unit_rows
-from nnsel.data.splits import cut_by_rank
-from nnsel.data.target import Target
+from nnsel.data.target import MULTILABEL, Target
 
 if TYPE_CHECKING:
     from nnsel.neighbors import Graph
@@ -22,7 +23,8 @@ class Problem:
         X: Rows by encoded columns, in float64, placed so that `metric` measures distance.
         y: Class codes from 0, or standardized numbers: one column for each of several outputs.
             All zeros where there is no target.
-        task: "classification", "regression", or None where there is no target.
+        task: "classification", "regression", or None where there is no target. Several 0/1 labels
+            a row count as regression, and are not standardized.
         n_classes: The number of class codes, or 0. After `take`, some may have no row.
         metric: "euclidean" or "manhattan".
         space: The `scale` and `metric` that the user asked for.
@@ -35,6 +37,7 @@ class Problem:
         sample_weight: A positive weight for each row, or None.
         always_keep: True for the rows that must stay.
         n_keep: How many rows must be kept, or None.
+        groups, time: A code for each row's group or moment, or None. `folds` honors them.
         neighbors: "auto", "exact" or "approximate".
         searches: A note on each neighbor search so far, shared with every part of the problem.
     """
@@ -59,6 +62,8 @@ class Problem:
     n_jobs: int | None
     device: Any
     progress: bool
+    groups: np.ndarray | None = None
+    time: np.ndarray | None = None
     neighbors: str = "auto"
     searches: list[dict[str, Any]] = field(default_factory=list)
     _cache: dict[str, Any] = field(default_factory=dict)
@@ -71,10 +76,18 @@ class Problem:
     @property
     def strata(self) -> np.ndarray:
         """Codes to stratify by: the classes, or up to ten equally filled ranges of the target."""
-        if self.task != "regression":
-            return self.y.astype(np.int64)
-        first = self.y.reshape(self.n_rows, -1)[:, 0]
-        return cut_by_rank(first, 10)
+        return find_strata(self.y, self.task)
+
+    @property
+    def folds(self) -> Folds:
+        """The source of folds and held-out rows, which keeps groups whole and time in order."""
+        return Folds(self.strata, self.groups, self.time)
+
+    @property
+    def kind(self) -> str:
+        """The task as users name it: `task`, or "multilabel"."""
+        multilabel = self.task == "regression" and self.target and self.target.multilabel
+        return MULTILABEL if multilabel else str(self.task)
 
     def take(self, rows: np.ndarray) -> "Problem":
         """The problem of these rows alone (positions or a mask), with no size to meet."""
@@ -83,7 +96,9 @@ class Problem:
             X=self.X[rows],
             y=self.y[rows],
             rows=self.rows[rows],
-            sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
+            sample_weight=take_rows(self.sample_weight, rows),
+            groups=take_rows(self.groups, rows),
+            time=take_rows(self.time, rows),
             always_keep=self.always_keep[rows],
             n_keep=None,
             _cache={},

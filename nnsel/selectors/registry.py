@@ -93,11 +93,18 @@ def select(
     *,
     sample_weight: Any = None,
     always_keep: Any = None,
+    groups: Any = None,
+    time: Any = None,
     **settings: Any,
 ) -> "Selection":
-    """Choose the rows of `X` and `y` to learn from. Further keywords go to the method."""
+    """Choose the rows of `X` and `y` to learn from. Further keywords go to the method.
+
+    `sample_weight`, `always_keep`, `groups` and `time` hold one value a row: see `Selector.fit`.
+    """
     selector = make_selector(method, **settings)
-    return selector.fit(X, y, sample_weight=sample_weight, always_keep=always_keep).selection_
+    roles = {name: each for name, each in [("groups", groups), ("time", time)] if each is not None}
+    selector.fit(X, y, sample_weight=sample_weight, always_keep=always_keep, **roles)
+    return selector.selection_
 
 
 def name_of(selector: "Selector") -> str:

@@ -20,7 +20,10 @@ from nnsel.data.target import Target, guess_task, has_target
         (range(30), "classification"),
         (range(31), "regression"),
         ([0.5, 1.0], "regression"),
-        ([[0, 1], [1, 0]], "regression"),
+        ([[0, 1], [1, 0]], "classification"),
+        ([[0, 1], [1, 1]], "multilabel"),
+        ([[True, True], [False, True]], "multilabel"),
+        ([[0, 1], [2, 0]], "regression"),
         ([[0], [1]], "classification"),
     ],
 )
@@ -58,7 +61,10 @@ def test_two_spellings_of_a_label_give_a_warning():
         ([0.5, np.inf], "auto", "infinite"),
         (["a", "b"], "regression", "not numbers"),
         (pd.to_datetime(["2024-01-01", "2024-01-02"]), "regression", "not numbers"),
-        ([[0, 1], [1, 0]], "classification", "several outputs"),
+        ([[0, 1], [2, 0]], "classification", "several outputs"),
+        ([0, 1], "multilabel", "0/1 column for each label"),
+        ([f"id{n}" for n in range(40)], "auto", "40 of its 40 values never repeat"),
+        (np.arange(2000).clip(900), "classification", "1,099 of its 2,000 values never repeat"),
         ([0, 1], "clustering", "unknown"),
     ],
 )
@@ -79,3 +85,21 @@ def test_many_class_codes_are_not_read_as_a_quantity_in_silence():
         Target.fit(quantity)
     Target.fit(codes, "regression")
     assert nnsel.select(X, codes, "enn").info["task"] == "classification"
+
+
+def test_one_hot_rows_are_classes_named_by_their_columns_unless_the_task_says_numbers():
+    y = pd.DataFrame([[0, 1, 0], [1, 0, 0], [np.nan, 0, 0], [0, 0, 1]], columns=["a", "b", "c"])
+    target = Target.fit(y)
+    assert (target.classes.tolist(), target.encode(y).tolist()) == (["b", "a", "c"], [0, 1, -1, 2])
+    assert Target.fit(y, "regression").n_outputs == 3
+    assert Target.fit(y, "multilabel").encode(y.dropna()).tolist() == y.dropna().values.tolist()
+
+
+def test_one_hot_rows_give_the_selection_of_their_labels():
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    y = (X + np.random.default_rng(1).normal(size=X.shape)).argmax(axis=1)
+    plain, hot = (nnsel.select(X, each, "enn") for each in (y, np.eye(3)[y]))
+    assert hot.mask.tolist() == plain.mask.tolist() and not hot.mask.all()
+    assert nnsel.select(X, X > 0, "random").info["task"] == "multilabel"
+    with pytest.raises(ValueError, match="one label a row, not several"):
+        nnsel.select(X, X > 0, "enn")

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from nnsel.data.rows import Rows
 from nnsel.selectors import RandomRows
 
 
@@ -18,7 +19,7 @@ def make_table(task, n_rows=60, seed=0, grid=False):
 
 
 def make_problem(X, y, always_keep=None, **settings):
-    return RandomRows(scale=None, **settings)._prepare(X, y, None, always_keep)[0]
+    return RandomRows(scale=None, **settings)._prepare(Rows.check(X, y, always_keep=always_keep))
 
 
 def find_voters(gaps, row, genes, k, weighting):

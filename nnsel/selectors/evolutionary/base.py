@@ -12,7 +12,6 @@ import pandas as pd
 
 from nnsel._checks import check_choice, check_count, check_memory, check_number
 from nnsel._progress import progress_bar
-from nnsel.data.splits import stratified_order
 from nnsel.selection import Selection
 from nnsel.selectors.base import Selector
 from nnsel.selectors.evolutionary import starts
@@ -165,8 +164,8 @@ class Evolutionary(Selector):
 
     def _make_search(self, data: Problem) -> Search:
         held = np.zeros(data.n_rows, bool)
-        if self.held_out:
-            held[stratified_order(data.strata, data.rng)[: int(self.held_out * data.n_rows)]] = True
+        if self.held_out * data.n_rows >= 1:
+            held[data.folds.hold_out(self.held_out, data.rng)[1]] = True
         weights = np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight
         weights = weights / weights[~held].mean()
         counts = weights * ~held

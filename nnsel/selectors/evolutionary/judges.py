@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from nnsel._threads import count_jobs, map_threads
-from nnsel.data.splits import assign_folds, draw_seed
+from nnsel.data.splits import draw_seed
 from nnsel.neighbors.distance import empty_graph
 from nnsel.neighbors.index import make_index
 from nnsel.neighbors.masks import nearest_kept
@@ -126,13 +126,13 @@ class EstimatorJudge(Judge):
 
     def __init__(self, data: Problem, model: Any, weighted: bool):
         self.data = data
-        self.learner = make_learner(model, str(data.task), random_state=draw_seed(data.rng))
+        self.learner = make_learner(model, data.kind, random_state=draw_seed(data.rng))
         if weighted and not has_fit_parameter(self.learner, "sample_weight"):
             raise ValueError(
                 f"{type(self.learner).__name__} takes no sample_weight, so it cannot judge row "
                 "weights. Use levels=2, or another judge."
             )
-        self.folds = assign_folds(data.strata, N_FOLDS, data.rng)
+        self.folds = data.folds.assign(N_FOLDS, data.rng)
         # A model that cannot serve this table must fail here, and not pass for a poor subset.
         fit_learner(self.learner, data.X, data.y).predict(data.X[:1])
 

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from nnsel.selectors.evolutionary.pareto import find_front
 from nnsel.selectors.evolutionary.population import Population, to_masks
 from nnsel.selectors.evolutionary.search import Search
 from nnsel.selectors.evolutionary.starts import draw_genes, round_to_levels
+from nnsel.selectors.problem import Problem
 
 SUB_FRONT_SHARES = (0.8, 0.92)
 GOOD_ENOUGH = 0.9
@@ -60,11 +60,13 @@ class TwoObjectives(Evolutionary):
     def _pick(self, population: Population, count: int, rng: np.random.Generator) -> np.ndarray:
         """Positions of `count` parents among the survivors."""
 
-    def fit(
-        self, X: Any, y: Any = None, *, sample_weight: Any = None, always_keep: Any = None
-    ) -> Self:
-        """Choose rows, and give each point what it needs to become a selection of this input."""
-        super().fit(X, y, sample_weight=sample_weight, always_keep=always_keep)
+    def _record(
+        self, selection: Selection, data: Problem, reasons: np.ndarray, digest: str = ""
+    ) -> None:
+        """Also give each point what it needs to become a selection of this input."""
+        super()._record(selection, data, reasons, digest)
+        if not hasattr(self, "front_"):  # Copies of this selector ran, one in each partition.
+            return
         front, selection = self.front_, self.selection_
         reasons = np.where(front.all_rows.mask, "redundant", selection.reasons)
         points = {
@@ -77,7 +79,6 @@ class TwoObjectives(Evolutionary):
             points[front.chosen],
             front.measure,
         )
-        return self
 
     def _check_settings(self) -> None:
         super()._check_settings()

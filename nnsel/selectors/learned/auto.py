@@ -44,7 +44,7 @@ class Auto(Selector):
     tolerance: float = 0.01
 
     def _select(self, data: Problem) -> Selection:
-        learner = make_learner(self.model, str(data.task), n_neighbors=self.n_neighbors)
+        learner = make_learner(self.model, data.kind, n_neighbors=self.n_neighbors)
         tolerance = check_number("tolerance", self.tolerance)
         if self.n_neighbors is not None and self.model != "knn":
             raise ValueError('n_neighbors is for model="knn". Set that model, or leave it out.')

@@ -48,7 +48,7 @@ class Disagreement(Selector):
     model: Any = "mlp"
 
     def _select(self, data: Problem) -> Selection:
-        make_learner(self.model, str(data.task))  # Refuse a bad model before the teacher trains.
+        make_learner(self.model, data.kind)  # Refuse a bad model before the teacher trains.
         n_keep = data.n_keep or (data.n_rows + 3) // 4
         return Growth(study_rows(data), self.model).resize(n_keep)
 

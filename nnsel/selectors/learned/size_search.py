@@ -8,7 +8,7 @@ import numpy as np
 
 from nnsel._progress import progress_bar
 from nnsel._threads import map_threads
-from nnsel.data.splits import assign_folds, draw_seed, find_copies
+from nnsel.data.splits import draw_seed, find_copies
 from nnsel.selection import Selection
 from nnsel.selectors.learners import Origin, fit_learner
 from nnsel.selectors.problem import Problem
@@ -35,9 +35,9 @@ def find_share(
     if data.n_rows > MAX_ROWS:  # A share that is enough for a sample is enough for the whole.
         data = data.take(np.sort(data.rng.choice(data.n_rows, MAX_ROWS, replace=False)))
     shares = [s for s in SHARES if s * data.n_rows >= max(20, 3 * data.n_classes)]
-    folds = assign_folds(data.strata, N_FOLDS, data.rng, find_copies(data.X))
+    folds = data.folds.tie(find_copies(data.X)).assign(N_FOLDS, data.rng)
     if not shares or np.bincount(folds, minlength=N_FOLDS).max() > data.n_rows / 2:
-        folds = assign_folds(data.strata, N_FOLDS, data.rng)
+        folds = data.folds.assign(N_FOLDS, data.rng)
     n_used = min(N_FOLDS, -(-N_FOLDS * ENOUGH_HELD_OUT // data.n_rows))
     held = np.concatenate([np.flatnonzero(folds == fold) for fold in range(n_used)])
     runs = [

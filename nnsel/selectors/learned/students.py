@@ -95,7 +95,7 @@ def _estimator(
     rng: np.random.Generator,
 ) -> np.ndarray:
     data = study.course.data
-    learner = make_learner(model, str(data.task), random_state=draw_seed(rng))
+    learner = make_learner(model, data.kind, random_state=draw_seed(rng))
     try:
         learner = fit_learner(learner, data.X[kept], data.y[kept], weights)
         outputs = predict_outputs(learner, data.X[rows], data.n_classes)

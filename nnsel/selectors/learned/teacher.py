@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 from nnsel._checks import check_memory
 from nnsel._progress import progress_bar
 from nnsel._threads import map_threads
-from nnsel.data.splits import assign_folds, draw_seed, find_copies
+from nnsel.data.splits import draw_seed, find_copies
 from nnsel.selectors.learners import fit_learner, make_learner, predict_outputs
 from nnsel.selectors.learners.kernel import KernelRidge
 from nnsel.selectors.learners.network import Network
@@ -75,7 +75,7 @@ def ask_teacher(course: Course, trust: np.ndarray | None = None) -> Lesson:
     data = course.data
     weights = course.weights if trust is None else course.weights * trust
     n_folds = min(data.n_rows, 8 if 200 <= data.n_rows < 1000 else 4)
-    folds = assign_folds(data.strata, n_folds, data.rng, _tie_copies(course.X))
+    folds = data.folds.tie(_tie_copies(course.X)).assign(n_folds, data.rng)
     kinds: list[Callable[..., Iterator[np.ndarray]]] = [_network]
     kinds += [_boosting, _forest] if course.has_trees else [_neighbors]
     kinds += [_kernel] if data.n_rows <= MAX_KERNEL_ROWS else []

@@ -7,17 +7,23 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from nnsel._checks import check_choice, check_count
+from nnsel.data.folds import Folds
+from nnsel.data.target import MULTILABEL
 
 MODELS = ("mlp", "knn", "boosting")
 
 
 class Origin(NamedTuple):
-    """The whole table, and the positions in it of the rows that a learner is fitted on."""
+    """The whole table, and the positions in it of the rows that a learner is fitted on.
+
+    A learner that stops early takes its held-out rows from `folds`.
+    """
 
     X: np.ndarray
     y: np.ndarray
     weights: np.ndarray | None
     rows: np.ndarray
+    folds: Folds | None = None
 
 
 def make_learner(
@@ -25,6 +31,15 @@ def make_learner(
 ) -> Any:
     """An unfitted learner for encoded rows: one of `MODELS`, or a copy of an estimator."""
     classify = task == "classification"
+    if (
+        task == MULTILABEL
+        and hasattr(model, "__sklearn_tags__")
+        and not isinstance(model, type)
+        and is_classifier(model)
+    ):
+        from nnsel.selectors.learners.per_label import PerLabel
+
+        return PerLabel(classifier=_copy_estimator(model, "classification", random_state))
     if not isinstance(model, str):
         return _copy_estimator(model, task, random_state)
     check_choice("model", model, MODELS)

@@ -1,13 +1,13 @@
 """The MLP that judges subsets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from nnsel.data.splits import hold_out
+from nnsel.data.folds import Folds
 from nnsel.selectors.learners import Origin
 from nnsel.selectors.learners.network import Network
 
@@ -44,7 +44,9 @@ class StoppedMLP(BaseEstimator):
         n_steps, n_whole = _STEPS_UNCHECKED, len(origin.y)
         if n_whole >= 20 + 2 * len(self.classes_):
             share = min(0.2, _MOST_HELD_OUT / n_whole)
-            _, held = hold_out(n_whole, share, rng, origin.y if self.classify else None)
+            strata = origin.y if self.classify else np.zeros(n_whole, np.int64)
+            folds = Folds(strata) if origin.folds is None else replace(origin.folds, strata=strata)
+            _, held = folds.hold_out(share, rng)
             free = ~np.isin(origin.rows, held)
             if free.any() and len(held):
                 n_steps = self._find_best_time([each[free] for each in rows], origin, held, rng)
