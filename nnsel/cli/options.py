@@ -29,16 +29,25 @@ Settings = Annotated[
     _option(None, "A setting of the method. Repeat it for more.", "--set", metavar="NAME=VALUE"),
 ]
 
-Task = Annotated[str, _option(_ROWS, "classification, regression or auto.")]
+Scoring = Annotated[
+    str | None,
+    _option(None, "The measure that decides: a scikit-learn scorer, as roc_auc.", metavar="NAME"),
+]
+
+Task = Annotated[
+    str, _option(_ROWS, "classification, regression, multilabel (several 0/1 targets) or auto.")
+]
 Ignore = Annotated[
     list[str] | None, _option(_ROWS, "A column not to learn from. Repeatable.", metavar="COL")
 ]
 Weight = Annotated[str | None, _option(_ROWS, "The column of row weights.", metavar="COL")]
 Group = Annotated[
-    str | None, _option(_ROWS, "Hold out whole groups of this column.", metavar="COL")
+    str | None,
+    _option(_ROWS, "Hold out whole groups of this column, to select and to judge.", metavar="COL"),
 ]
 Time = Annotated[
-    str | None, _option(_ROWS, "Hold out the latest rows by this column.", metavar="COL")
+    str | None,
+    _option(_ROWS, "Hold out spans of this time column, to select and to judge.", metavar="COL"),
 ]
 
 RandomState = Annotated[int, _option(_RUNNING, "The seed.")]
