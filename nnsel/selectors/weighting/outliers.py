@@ -13,6 +13,8 @@ from nnsel.selectors.base import Selector
 from nnsel.selectors.problem import Problem
 from nnsel.selectors.weighting.anomalies import score_by_class, weigh_anomalies
 
+ROUNDING = 1e-10
+
 
 @final
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -21,6 +23,7 @@ class Outliers(Selector):
 
     A copy of the detector is fitted to each class, or to inputs and target together. It decides
     which rows are outliers. A row's weight falls from 1 at the median score to 0.2 at the cut.
+    A row on the cut stays, also where rounding makes the detector's own `predict` flag it.
 
     Args:
         detector: An outlier detector of scikit-learn or PyOD. None is an isolation forest of 50
@@ -61,11 +64,11 @@ def _measure_anomaly(detector: Any, X: np.ndarray) -> np.ndarray:
     fitted = clone(detector, safe=False)
     fitted.fit(X)
     if hasattr(fitted, "decision_scores_"):
-        excess = fitted.decision_scores_ - fitted.threshold_
+        cut, excess = fitted.threshold_, fitted.decision_scores_ - fitted.threshold_
     elif hasattr(fitted, "negative_outlier_factor_"):
-        excess = fitted.offset_ - fitted.negative_outlier_factor_
+        cut, excess = fitted.offset_, fitted.offset_ - fitted.negative_outlier_factor_
     elif hasattr(fitted, "decision_function"):
-        excess = -fitted.decision_function(X)
+        cut, excess = getattr(fitted, "offset_", 0.0), -fitted.decision_function(X)
     else:
         raise ValueError(
             f"{type(detector).__name__} scores no outliers. Pass a detector whose "
@@ -73,4 +76,9 @@ def _measure_anomaly(detector: Any, X: np.ndarray) -> np.ndarray:
         )
     if not np.isfinite(excess).all():
         raise ValueError(f"{type(detector).__name__} gave scores that are not finite. Use another.")
-    return 1 + excess / (abs(np.median(excess)) or np.abs(excess).mean() or 1.0)
+    # A percentile can be a row's own score. What is left of that row's excess is rounding, which
+    # must not decide on it, nor become the unit where the cut is the median.
+    rounding = ROUNDING * np.maximum(np.abs(cut), np.median(np.abs(excess)))
+    excess = np.where(np.abs(excess) > rounding, excess, 0.0)
+    unit = abs(np.median(excess))
+    return 1 + excess / (unit if unit > rounding else np.abs(excess).mean() or 1.0)

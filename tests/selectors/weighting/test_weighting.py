@@ -54,7 +54,13 @@ class Farthest:
 
 @pytest.mark.parametrize(
     "detector",
-    [OneClassSVM(nu=0.2), LocalOutlierFactor(5), EllipticEnvelope(random_state=0), Farthest()],
+    [
+        OneClassSVM(nu=0.2),
+        LocalOutlierFactor(5),
+        # The default cut, at 10%, lies on one of a class's 61 rows, where `predict` is rounding.
+        EllipticEnvelope(contamination=0.125, random_state=0),
+        Farthest(),
+    ],
 )
 def test_a_detector_removes_the_rows_that_it_flags_in_each_class(detector):
     X, y = table("classification")
@@ -63,6 +69,52 @@ def test_a_detector_removes_the_rows_that_it_flags_in_each_class(detector):
     for label in (0, 1):
         expected = detector.fit_predict(X[y == label]) == 1
         assert selection.mask[y == label].tolist() == expected.tolist()
+
+
+class CutAtRow(Farthest):
+    """The cut is the score of the row at `place`, but for a relative `error`."""
+
+    def __init__(self, place, error):
+        self.place, self.error = place, error
+
+    def fit(self, X):
+        super().fit(X)
+        self.threshold_ = np.sort(self.decision_scores_)[self.place] * (1 + self.error)
+
+
+@pytest.mark.parametrize("place", [30, 54], ids=["median", "ninth decile"])
+@pytest.mark.parametrize("error", [-1e-15, 1e-15])
+def test_rounding_at_the_cut_changes_no_row_and_no_weight(place, error):
+    X, y = np.tile(table("classification")[0][:61], (2, 1)), np.repeat([0, 1], 61)
+    exact, rounded = (
+        nnsel.select(X, y, "outliers", detector=CutAtRow(place, each), scale=None)
+        for each in (0.0, error)
+    )
+    order = np.argsort(np.linalg.norm(X[:61], axis=1))
+    assert rounded.mask[order].tolist() == [at <= place for at in range(61)]
+    assert rounded.weights[order[place]] == pytest.approx(0.2)
+    np.testing.assert_allclose(rounded.weights, exact.weights)
+
+
+def test_a_cut_between_the_two_middle_rows_leaves_graded_weights():
+    class CutAtMedian(Farthest):
+        def fit(self, X):
+            super().fit(X)
+            self.threshold_ = np.median(self.decision_scores_) * (1 + 1e-15)
+
+    X, y = table("classification")[0], np.arange(120) % 2
+    selection = nnsel.select(X, y, "outliers", detector=CutAtMedian(), scale=None, mode="weight")
+    for label in (0, 1):
+        weights = np.sort(selection.weights[y == label])
+        assert 0.1 < weights[29] < 0.2 < weights[30] < 0.3
+
+
+@pytest.mark.parametrize(("contamination", "n_past"), [(0.1, 6), (0.5, 30)])
+def test_the_row_on_a_detectors_percentile_stays(contamination, n_past):
+    X, y = np.random.default_rng(0).normal(size=(244, 4)), np.repeat(np.arange(4), 61)
+    detector = EllipticEnvelope(contamination=contamination, random_state=0)
+    selection = nnsel.select(X, y, "outliers", detector=detector, scale=None)
+    assert np.bincount(y[~selection.mask]).tolist() == [n_past] * 4
 
 
 @pytest.mark.parametrize("method", ["gas", "lof", "outliers", "weighted-enn"])
