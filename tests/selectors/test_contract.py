@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import nnsel
+from nnsel.selectors.base import Selector
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 N_ROWS = 90
@@ -112,24 +113,94 @@ def test_keep_is_met_or_refused_and_rows_that_must_stay_do(name, task):
     assert task == "regression" or np.bincount(y[selection.mask]).min() >= 4
 
 
+def select_with_swapped_weights(selector, task):
+    """Two (weights, selection) pairs that differ only in which usable rows are the heavy ones."""
+    X, y = table(task)
+    X[80:], y[80:] = X[:10], y[:10]  # Copies, whose weights can be pooled.
+    if selector.meets_keep:  # Left to itself, a method may keep all of so few rows.
+        selector = clone(selector).set_params(keep=20)
+    pairs = []
+    for pattern in ([0.0, 1.0, 30.0], [0.0, 30.0, 1.0]):
+        weights = np.resize(pattern, N_ROWS)
+        selection = clone(selector).fit(X, y, sample_weight=weights).selection_
+        check_is_sound(selection, y, task)
+        assert set(selection.reasons[::3]) == {"zero weight"}
+        pairs.append((weights, selection))
+    return pairs
+
+
+def check_uses_weights(selector, task):
+    """The weights change what the method decides: its rows, its scores or its own factors.
+
+    The base class removes the rows of weight 0 and multiplies in the rest, so that does not count.
+    """
+
+    def find_decisions(weights, selection):
+        factors = selection.weights[weights > 0] / weights[weights > 0]  # 0 for a removed row.
+        return factors if selection.scores is None else np.append(factors, selection.scores)
+
+    one, other = (find_decisions(*pair) for pair in select_with_swapped_weights(selector, task))
+    assert not np.allclose(one, other, atol=1e-3), "The selector ignores sample_weight."
+
+
 @pytest.mark.slow
 @every_case
-def test_weights_and_several_outputs_are_honored_or_refused(name, task):
-    X, y = table(task)
-    weights = np.resize([0.0, 1.0, 3.0], N_ROWS)
+def test_weights_are_used_or_refused(name, task):
     selector = make(name)
+    if not selector.takes_weights:
+        with pytest.raises(ValueError, match="cannot honor sample_weight"):
+            select_with_swapped_weights(selector, task)
+    elif name == "random":  # A draw that is blind to the weights and carries them is unbiased.
+        pairs = select_with_swapped_weights(selector, task)
+        for weights, selection in pairs:
+            assert selection.weights.tolist() == (weights * pairs[0][1].mask).tolist()
+    else:
+        check_uses_weights(selector, task)
+
+
+def wrapper_cases():
+    for name in nnsel.list_selectors():
+        for setting, inner in [("selector", "coverage"), ("selectors", "coverage,coverage")]:
+            if setting in nnsel.make_selector(name).get_params():
+                for task in make(name, **{setting: inner}).tasks:
+                    yield pytest.param(name, {setting: inner}, task, id=f"{name}-{task[:3]}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "inner", "task"), list(wrapper_cases()))
+def test_a_wrapper_hands_the_weights_to_its_selector_or_refuses_them(name, inner, task):
+    selector = make(name, **inner)
     if selector.takes_weights:
-        selection = selector.fit(X, y, sample_weight=weights).selection_
-        assert set(selection.reasons[::3]) == {"zero weight"}
-        kept = selection.weights[selection.mask]
-        assert np.ptp(kept) > 0 or np.array_equal(kept, weights[selection.mask])
+        check_uses_weights(selector, task)
     else:
         with pytest.raises(ValueError, match="cannot honor sample_weight"):
-            selector.fit(X, y, sample_weight=weights)
+            select_with_swapped_weights(selector, task)
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_the_check_of_weights_fails_for_a_selector_that_ignores_them(task):
+    class Deaf(Selector):
+        takes_weights = True
+
+        def _select(self, data):
+            scores = data.rng.random(data.n_rows)
+            return nnsel.Selection(scores > 0.5, scores=scores, weights=1 + scores)
+
+    with pytest.raises(AssertionError, match="ignores sample_weight"):
+        check_uses_weights(Deaf(random_state=0), task)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "task"), [case for case in cases() if case.values[1] == "regression"]
+)
+def test_several_outputs_are_honored_or_refused(name, task):
+    X, y = table(task)
+    selector = make(name)
     outputs = np.column_stack([y, X[:, 2]])
-    if task == "regression" and selector.takes_outputs:
+    if selector.takes_outputs:
         check_is_sound(selector.fit(X, outputs).selection_, y, task)
-    elif task == "regression":
+    else:
         with pytest.raises(ValueError, match="takes one target"):
             selector.fit(X, outputs)
 
