@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
+from scipy.special import expit
 from sklearn.datasets import make_blobs
 from sklearn.metrics import f1_score
 
@@ -122,3 +123,50 @@ def test_predictions_of_doubtful_skill_are_used_with_a_warning():
             np.arange(100.0)[:, None] % 7, y, "label-noise", predictions=guesses
         )
     assert selection.mask.tolist() == [True] * 62 + [False] * 38
+
+
+def draw_events(n_rows, offset, strength, seed=0):
+    """An outcome that is a matter of chance. No label is wrong."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 6))
+    risk = expit(offset + strength * (0.7 * X[:, 0] + 0.4 * X[:, 1]))
+    return X, (rng.random(n_rows) < risk).astype(int), risk
+
+
+@pytest.mark.parametrize(("method", "keep"), [("label-noise", None), ("typical", 0.1)])
+def test_an_unlikely_event_is_not_a_wrong_label(method, keep):
+    X, y, _ = draw_events(4000, -3.7, 1)
+    selection = nnsel.select(X, y, method, keep=keep, random_state=0)
+    assert "wrong label" not in selection.reasons
+    assert selection.info["n_wrong"] == 0
+
+
+@pytest.mark.parametrize(("offset", "strength"), [(-5.6, 1), (-2.4, 1), (-5, 3), (-3.8, 3)])
+def test_neither_an_unlikely_positive_nor_a_risky_negative_is_flagged(offset, strength):
+    X, y, risk = draw_events(30_000, offset, strength)
+    assert find(X, y, predictions=risk).mask.all()
+
+
+@pytest.mark.parametrize("share", [0.002, 0.02])
+def test_flips_are_found_in_a_rare_class_that_the_inputs_decide(share):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    wrong = rng.random(3000) < share
+    assert f1_score(wrong, ~find(X, (X[:, 0] + X[:, 1] > 2.45) ^ wrong).mask) > 0.8
+
+
+def test_a_class_of_chance_among_others_stays_while_their_flips_go():
+    X, true = make_blobs(3000, centers=[[0, 0], [8, 0], [0, 8]], random_state=0)
+    event = np.random.default_rng(0).random(3000) < expit(-3.5 + X[:, 0] / 8)
+    wrong = (np.arange(3000) % 100 == 0) & ~event
+    flagged = ~find(X, np.where(event, 3, (true + wrong) % 3)).mask
+    assert not flagged[event].any()
+    assert f1_score(wrong, flagged) > 0.9
+
+
+def test_flips_into_a_class_too_small_to_learn_are_found():
+    rng = np.random.default_rng(0)
+    X, true = make_blobs(1500, centers=[[0, 0], [8, 0], [0, 8]], random_state=0)
+    wrong = rng.random(1500) < 0.15
+    y = np.where(wrong, (true + rng.integers(1, 4, 1500)) % 4, true)
+    assert find(X, y).mask[y == 3].mean() < 0.1

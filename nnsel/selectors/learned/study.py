@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nnsel.selection import Selection
+from nnsel.selectors.learned.rare_classes import find_chance_classes
 from nnsel.selectors.learned.teacher import Course, Lesson, ask_teacher
 from nnsel.selectors.learned.wrong_labels import infer_classes, measure_contradiction, measure_skill
 from nnsel.selectors.learned.wrong_targets import infer_wrong_targets
@@ -109,11 +110,14 @@ def judge_targets(course: Course, lesson: Lesson) -> Study:
     """Weigh each row's target against the out-of-fold predictions."""
     data, rows = course.data, np.arange(course.data.n_rows)
     if course.classify:
-        chances = infer_classes([lesson.predictions, *lesson.members], data.y, course.weights)
+        weights = course.weights / course.weights.mean()
+        fixed = find_chance_classes(lesson.predictions, data.y, weights, np.ones(data.n_rows))
+        chances = infer_classes([lesson.predictions, *lesson.members], data.y, weights, fixed)
         own = chances[rows, data.y].astype(np.float64)
         chances[rows, data.y] = 0.0
         judged = np.bincount(data.y)[data.y] >= MIN_CLASS_TO_JUDGE
-        odds = measure_contradiction(lesson.predictions, data.y).max(axis=1) * judged
+        odds = (measure_contradiction(lesson.predictions, data.y) * ~fixed).max(axis=1)
+        odds *= judged & ~fixed[data.y]
         chance, suggested = np.maximum((1 - own) * judged, odds > SURE_ODDS), chances.argmax(axis=1)
         surprise = np.log(chances.sum(axis=1, dtype=np.float64) + 1e-30) - np.log(own + 1e-30)
         surprise = np.where(judged, surprise, np.median(surprise))

@@ -22,21 +22,20 @@ _PAIR_PRIOR = 10.0
 
 
 def infer_classes(
-    members: Sequence[np.ndarray], labels: np.ndarray, weights: np.ndarray
+    members: Sequence[np.ndarray], labels: np.ndarray, weights: np.ndarray, fixed: np.ndarray
 ) -> np.ndarray:
-    """For each row and class, the chance that it is the true class, given the row's label."""
+    """For each row and class, the chance that it is the true class, given the row's label.
+
+    A weight of 1 is one observation. No label changes from or to a class that is `fixed`.
+    """
     n_rows, n_classes = members[0].shape
     rows = np.linspace(0, n_rows - 1, min(n_rows, max(3000, MAX_FITTED_CELLS // n_classes)))
     rows = rows.astype(np.int64)
     evidence = np.stack([np.log(each[rows] + _FLOOR / n_classes) for each in members], dtype=float)
     middles = evidence.mean(axis=1, keepdims=True)
     evidence -= middles
-    model = _NoiseModel(
-        evidence,
-        labels[rows],
-        weights[rows] / weights[rows].mean(),
-        1.5 * middles.mean(axis=(0, 1)),
-    )
+    offsets = 1.5 * middles.mean(axis=(0, 1))
+    model = _NoiseModel(evidence, labels[rows], weights[rows], offsets, fixed)
     # Noise on sharp classes and overlap of soft ones are two hills: start near each.
     sharp = model.start.copy()
     sharp[: model.cuts[1]] *= 3
@@ -56,12 +55,18 @@ def infer_classes(
 
 class _NoiseModel:
     def __init__(
-        self, evidence: np.ndarray, labels: np.ndarray, weights: np.ndarray, start: np.ndarray
+        self,
+        evidence: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        start: np.ndarray,
+        fixed: np.ndarray | None = None,
     ) -> None:
         self.evidence, self.labels, self.weights = evidence, labels, weights
         self.n_members, _, self.n_classes = evidence.shape
         self.by_label = sparse.csr_array(np.eye(self.n_classes, dtype=bool)[:, labels], dtype=float)
-        self.sizes = self.by_label @ weights
+        self.sizes, self.total = self.by_label @ weights, weights.sum()
+        self.fixed = np.zeros(self.n_classes, bool) if fixed is None else fixed
         self.paired = self.n_classes <= MAX_PAIRED_CLASSES
         n_pairs = self.n_classes**2 if self.paired else 1
         self.cuts = np.cumsum([self.n_members, self.n_classes, 1])
@@ -75,6 +80,7 @@ class _NoiseModel:
         slopes, offsets, rate, pairs = np.split(values, self.cuts)
         shape = self.n_classes, self.n_classes
         logits = rate - np.log(self.n_classes - 1) + np.resize(pairs, shape)
+        logits[self.fixed] = logits[:, self.fixed] = -np.inf
         np.fill_diagonal(logits, 0.0)
         return slopes, offsets, softmax(np.maximum(logits, -30), axis=1)
 
@@ -87,7 +93,7 @@ class _NoiseModel:
         posterior = joint * (self.weights / likelihood)[:, None]
         counts = (self.by_label @ posterior).T
         stays = np.diag(changes)
-        bonus = min(_SUSPICION + 20 / len(self.labels), 6 * _SUSPICION) * self.sizes
+        bonus = min(_SUSPICION + 20 / self.total, 6 * _SUSPICION) * self.sizes
         of_logits = prior * self.weights[:, None] - posterior
         of_changes = changes * (counts.sum(axis=1) - bonus * stays)[:, None] - counts
         np.fill_diagonal(of_changes, 0.0)
@@ -101,7 +107,7 @@ class _NoiseModel:
             [of_changes.sum()],
             (of_changes.ravel() if self.paired else of_changes.sum()) + _PAIR_PRIOR * pairs,
         ]
-        return loss / len(self.labels) * 100, np.concatenate(gradient) / len(self.labels) * 100
+        return loss / self.total * 100, np.concatenate(gradient) / self.total * 100
 
 
 def measure_contradiction(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
