@@ -48,7 +48,8 @@ class Folds:
         In time, folds are contiguous blocks. Few groups or moments leave some numbers unused.
         """
         if _varies(self.time):
-            return cut_by_rank(self.time, n_folds)
+            blocks = cut_by_rank(self.time, n_folds)
+            return blocks if blocks.any() else (self.time == self.time.max()).astype(np.int64)
         units, kinds = self._find_units()
         shuffled = rng.permutation(len(kinds))
         folds = np.empty(len(kinds), np.int64)
@@ -104,10 +105,16 @@ class Folds:
             return units, self.strata[first]
         _, units, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
         # A group counts as its rarest class, so that each fold gets some of it, and then by size.
-        rarity = np.argsort(np.argsort(np.bincount(self.strata), kind="stable"))
-        rarest = np.full(len(sizes), len(rarity))
-        np.minimum.at(rarest, units, rarity[self.strata])
+        rarest = rank_rarest(self.strata, units)
         return units, np.unique(64 * rarest + np.frexp(sizes)[1], return_inverse=True)[1]
+
+
+def rank_rarest(strata: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """For each unit, the place of its rarest stratum among all strata, from the rarest up."""
+    rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
+    rarest = np.full(units.max() + 1, len(rarity))
+    np.minimum.at(rarest, units, rarity[strata])
+    return rarest
 
 
 def _varies(codes: np.ndarray | None) -> TypeGuard[np.ndarray]:

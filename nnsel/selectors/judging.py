@@ -14,7 +14,7 @@ from nnsel._threads import map_threads
 from nnsel.data.splits import draw_seed, rank_within, stratified_order
 from nnsel.neighbors.votes import SLACK
 from nnsel.selection import Selection
-from nnsel.selectors.learners import MODELS, fit_learner, make_learner
+from nnsel.selectors.learners import MODELS, Origin, fit_learner, make_learner
 from nnsel.selectors.problem import Problem
 
 N_FOLDS = 5
@@ -90,8 +90,9 @@ def _flag_wrong(
     learner: Any, data: Problem, train: np.ndarray, thresholds: np.ndarray | None
 ) -> np.ndarray:
     """For each row outside the mask `train`, whether the learner fitted inside gets it wrong."""
-    target = data.y[~train]
-    fitted = fit_learner(learner, data.X[train], data.y[train])
+    X, y, target = data.X[train], data.y[train], data.y[~train]
+    origin = Origin(X, y, None, np.arange(len(X)), data.folds.take(np.flatnonzero(train)))
+    fitted = fit_learner(learner, X, y, origin=origin)
     prediction = np.reshape(fitted.predict(data.X[~train]), target.shape)
     if thresholds is None:
         return prediction != target

@@ -14,7 +14,7 @@ from nnsel.data.tables import parquet_folder
 from nnsel.data.tables.parquet_folder import ParquetFolder
 from nnsel.evaluation import folder as judging
 from nnsel.report import run
-from nnsel.selectors.folder import deal_rows
+from nnsel.selectors.dealing import deal_rows
 from tests.scale.samples import make_table, run_select, write_parts
 
 ROLES = {"ignore": ["n", "size"], "partition_size": 200, "random_state": 0}
@@ -40,7 +40,7 @@ def test_rows_read_in_small_batches_are_those_of_the_whole_table(tmp_path, monke
 @given(st.lists(st.integers(1, 400), min_size=1, max_size=8), st.integers(10, 500))
 def test_every_row_is_dealt_once_and_a_large_class_evenly(counts, size):
     strata = np.repeat(np.arange(len(counts)), counts)
-    parts = deal_rows(SimpleNamespace(n_rows=len(strata), strata=strata), size)
+    parts = deal_rows(strata, size)
     assert np.array_equal(np.sort(np.concatenate(parts)), np.arange(len(strata)))
     assert np.ptp([(strata[part] == np.argmax(counts)).sum() for part in parts]) <= 1
 

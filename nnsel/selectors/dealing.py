@@ -1,0 +1,41 @@
+"""Deal the rows of a folder into partitions that each look like the whole."""
+
+import math
+
+import numpy as np
+
+from nnsel.data.folds import rank_rarest
+from nnsel.data.splits import rank_within
+
+LEAST_TOGETHER = 50  # With fewer rows of a class at hand, a method would take them all for noise.
+
+
+def deal_rows(strata: np.ndarray, size: int, groups: np.ndarray | None = None) -> list[np.ndarray]:
+    """The ascending rows of each partition. The nth gets the nth stretch of each class's rows.
+
+    So a folder sorted by its target gives mixed partitions too, and each reads few row groups.
+    A group moves as one, and counts as its rarest class.
+    """
+    n_parts, counts = math.ceil(len(strata) / size), np.bincount(strata)
+    if groups is None:
+        places = rank_within(strata)
+    else:
+        units = np.unique(groups, return_inverse=True)[1]
+        strata = np.argsort(counts, kind="stable")[rank_rarest(strata, units)][units]
+        places = _place_groups(strata, units)
+    together = np.clip(size // (4 * len(counts)), 2, LEAST_TOGETHER)
+    lengths = np.bincount(strata, minlength=len(counts))
+    # A stretch fits into a partition, even where that leaves it few rows of its class.
+    n_stretches = np.clip(np.maximum(counts // together, -(-lengths // size)), 1, n_parts)[strata]
+    homes = places * n_stretches // lengths[strata] * n_parts // n_stretches
+    rare = n_stretches < n_parts
+    homes[rare] = (homes[rare] + strata[rare]) % n_parts  # Or all would meet in the first.
+    ends = np.cumsum(np.bincount(homes))[:-1]
+    return [part for part in np.split(np.argsort(homes, kind="stable"), ends) if len(part)]
+
+
+def _place_groups(strata: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """For each row, how many rows of its stratum belong to earlier groups."""
+    order = np.argsort(units, kind="stable")
+    starts = np.searchsorted(units[order], np.arange(units.max() + 1))
+    return rank_within(strata[order])[starts][units]
