@@ -2,11 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.datasets import make_blobs
 from sklearn.metrics import f1_score
 
 import nnsel
+from nnsel.selectors.base import Selector
+from nnsel.selectors.learned.group_rows import measure_worth
+from nnsel.selectors.learned.rare_classes import _Curve
+from nnsel.selectors.learned.study import study_rows
 from nnsel.selectors.learned.wrong_labels import _NoiseModel, measure_skill
 
 NAMES = np.array(["pear", "fig", "apple"])
@@ -170,3 +174,221 @@ def test_flips_into_a_class_too_small_to_learn_are_found():
     wrong = rng.random(1500) < 0.15
     y = np.where(wrong, (true + rng.integers(1, 4, 1500)) % 4, true)
     assert find(X, y).mask[y == 3].mean() < 0.1
+
+
+def test_max_odds_that_the_user_sets_applies_to_a_class_of_chance_too():
+    X, y, risk = draw_events(4000, -3.7, 1)
+    assert not find(X, y, predictions=risk, max_odds=2.0).mask.all()
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_the_rare_class_curves_gradient_is_that_of_its_loss(noisy):
+    _, y, risk = draw_events(2000, -3, 2)
+    curve, point = _Curve(risk, y == 1, np.ones(2000)), np.array([-3, 2, 0.3 * noisy, 0.1])
+    expected = approx_fprime(point, lambda values: curve.loss(values)[0], 1e-7)
+    np.testing.assert_allclose(curve.loss(point)[1], expected, atol=1e-3)
+
+
+def test_weights_that_balance_the_classes_do_not_hide_that_an_event_is_rare():
+    X, y, risk = draw_events(4000, -3.7, 1)
+    balanced = expit(logit(risk) + np.log(30))
+    assert find(X, y, predictions=balanced, sample_weight=1 + 29 * y).mask.all()
+
+
+@pytest.mark.parametrize("trusted", [0, 1])
+def test_of_two_sources_that_disagree_the_one_with_less_weight_is_wrong(trusted):
+    X, true = make_blobs(600, centers=[[0, 0], [8, 0], [0, 8]], random_state=0)
+    source, disputed = np.arange(600) % 2, true == 2
+    y = np.where(disputed, source, true)
+    flagged = ~find(X, y, sample_weight=np.where(source == trusted, 20, 1)).mask
+    assert f1_score(disputed & (source != trusted), flagged) > 0.9
+
+
+def make_groups(sizes):
+    """Near copies of one row in each of 100 groups, of which the first ten are to be spoiled."""
+    rng = np.random.default_rng(0)
+    centers, true = make_blobs(100, 10, centers=3, cluster_std=2, random_state=0)
+    groups = np.repeat(np.arange(100), sizes)
+    X = centers[groups] + rng.normal(scale=0.05, size=(len(groups), 10))
+    return X, true[groups], groups, groups < 10
+
+
+@pytest.mark.parametrize("sizes", [8, 1 + np.arange(100) % 5 * 4])
+def test_the_rows_of_a_group_do_not_vouch_for_each_other(sizes):
+    X, true, groups, wrong = make_groups(sizes)
+    assert f1_score(wrong, ~find(X, (true + wrong) % 3, groups=groups).mask) > 0.9
+
+
+def test_wrong_numbers_in_whole_groups_are_found():
+    X, _, groups, wrong = make_groups(8)
+    y = X[:, 0] + X[:, 1] + 25 * wrong * (-1) ** groups
+    assert f1_score(wrong, ~find(X, y, groups=groups).mask) > 0.9
+
+
+@pytest.mark.parametrize("n_groups", [2, 3, 50])
+def test_flips_are_found_in_groups_whose_rows_differ(n_groups):
+    X, y, _, wrong = flipped_blobs(10)
+    assert f1_score(wrong, ~find(X, y, groups=np.arange(300) % n_groups).mask) > 0.9
+
+
+@pytest.mark.parametrize("role", ["groups", "time"])
+def test_a_class_that_lives_in_one_group_or_span_is_not_wrong_for_being_unseen(role):
+    X, y, _, wrong = flipped_blobs(10)
+    X[270:], y[270:] = X[270:] + 20, "plum"
+    assert f1_score(wrong, ~find(X, y, **{role: np.arange(300) // 30}).mask) > 0.9
+
+
+@pytest.mark.parametrize("n_odd", [0, 5])
+def test_copies_in_groups_do_not_make_luck_look_like_skill(n_odd):
+    groups = np.repeat(np.arange(100), 20)
+    y = groups % 2
+    guesses = np.where(groups < 56, y, 1 - y) * 0.98 + 0.01  # A skill of 1.2, or 5.4 by rows.
+    y[: 20 * n_odd : 20] ^= 1
+    X = np.random.default_rng(0).normal(size=(100, 2))[groups]
+    with pytest.warns(UserWarning, match="no better than chance"):
+        assert find(X, y, groups=groups, predictions=guesses).mask.all()
+
+
+def test_a_few_groups_of_one_label_each_are_not_judged():
+    X, true, groups, _ = make_groups(8)
+    with pytest.warns(UserWarning, match="10 groups are too few"):
+        assert find(X[:80], true[:80], groups=groups[:80]).mask.all()
+
+
+def test_a_row_is_worth_less_only_where_its_group_shares_inputs_and_target():
+    rng, groups = np.random.default_rng(0), np.arange(2000) // 10
+    apart = rng.normal(size=(2000, 2))
+    shared = apart[groups]
+    assert measure_worth(groups, shared, shared) == pytest.approx(0.1)
+    assert measure_worth(groups, shared, apart).min() > 0.9
+    assert measure_worth(groups, apart, shared).min() > 0.9
+
+
+def test_the_chance_of_being_wrong_is_calibrated_and_falls_along_the_scores():
+    X, true = make_blobs(2000, centers=[[0, 0], [3.5, 0], [0, 3.5]], random_state=0)
+    rng = np.random.default_rng(0)
+    wrong = rng.random(2000) < 0.15
+    selection = find(X, (true + wrong * rng.integers(1, 3, 2000)) % 3)
+    chance = selection.details["chance_wrong"]
+    assert (np.diff(chance[np.argsort(selection.scores)]) <= 0).all()
+    for low, high in [(0, 0.1), (0.1, 0.7), (0.7, 1)]:
+        rows = (low <= chance) & (chance <= high)
+        assert chance[rows].mean() == pytest.approx(wrong[rows].mean(), abs=0.1)
+
+
+def test_a_suspect_by_odds_alone_is_given_some_chance_but_under_a_half():
+    X, y = make_blobs(1000, centers=[[0, 0], [2, 0]], random_state=0)
+    selection = find(X, y, predictions=expit(2 * X[:, 0] - 2))
+    chance = selection.details["chance_wrong"][~selection.mask]
+    assert 0.05 < np.median(chance) < 0.5
+
+
+def test_other_learned_methods_give_the_chance_of_being_wrong_too():
+    X, y, _, wrong = flipped_blobs(10)
+    chance = nnsel.select(X, y, "typical", random_state=0).details["chance_wrong"]
+    assert chance[wrong].min() > 0.5 > chance[~wrong].max()
+
+
+def make_prices():
+    rng = np.random.default_rng(0)
+    X, wrong = rng.normal(size=(1000, 3)), np.arange(1000) % 40 == 0
+    usual = np.exp(5 + 0.8 * X[:, 0] + 0.5 * X[:, 1])
+    return X, usual * rng.lognormal(0, 0.15, 1000), usual, wrong
+
+
+@pytest.mark.parametrize("factor", [0.1, 10])
+@pytest.mark.parametrize("how", ["label-noise", "given", "typical"])
+def test_a_price_with_a_slipped_point_is_found_and_suggested_in_its_units(how, factor):
+    X, prices, usual, wrong = make_prices()
+    y = prices * factor**wrong
+    if how == "typical":
+        selection = nnsel.select(X, y, how, random_state=0)
+    else:
+        selection = find(X, y, predictions=usual if how == "given" else None)
+    assert f1_score(wrong, selection.reasons == "wrong target") > 0.95
+    assert np.nanmedian(np.abs(selection.details["suggested"] / usual - 1)) < 0.15
+
+
+def test_a_zero_among_prices_is_wrong_and_does_not_hide_the_slips():
+    X, prices, usual, wrong = make_prices()
+    prices[0] = 0
+    flagged = ~find(X, prices * 0.1**wrong, predictions=usual).mask
+    assert flagged[0]
+    assert f1_score(wrong, flagged) > 0.95
+
+
+def test_a_prediction_below_zero_does_not_condemn_a_low_price():
+    X, prices, usual, _ = make_prices()
+    usual[np.argsort(usual)[:3]] = -5
+    assert find(X, prices, predictions=usual).mask.all()
+
+
+def test_rows_are_chosen_on_the_plain_scale_where_they_are_judged_on_the_log_scale():
+    class Probe(Selector):
+        def _select(self, data):
+            study = study_rows(data)
+            np.testing.assert_allclose(study.course.targets[:, 0], data.y, atol=1e-5)
+            assert study.noise.mean() < 0.15
+            return nnsel.Selection(~study.wrong)
+
+    Probe(random_state=0).fit(*make_prices()[:2])
+
+
+@pytest.mark.parametrize("spell", [int, float, str])
+@pytest.mark.parametrize("name", [int, str, "{}.0".format, "probability_{}".format])
+def test_probability_columns_are_matched_by_name(spell, name):
+    true, wrong = np.arange(240) % 12, np.arange(240) < 6
+    order = sorted(range(12), key=str)[::-1]
+    given = pd.DataFrame(np.where(true[:, None] == order, 0.989, 0.001), columns=map(name, order))
+    y = list(map(spell, ((true + wrong) % 12).tolist()))
+    selection = find(np.arange(240.0)[:, None] % 7, y, predictions=given)
+    assert selection.details["suggested"].tolist() == [*map(spell, range(6)), *[None] * 234]
+
+
+def test_columns_that_name_only_some_classes_are_refused():
+    given = pd.DataFrame(np.full((300, 3), 1 / 3), columns=["pear", "fig", "Apple"])
+    with pytest.raises(ValueError, match="no column for 'apple'"):
+        find(*flipped_blobs(0)[:2], predictions=given)
+
+
+def test_a_column_for_a_class_that_no_row_has_is_left_out():
+    X, y, true, wrong = flipped_blobs(10)
+    given = pd.DataFrame(np.where(true[:, None] == NAMES, 0.86, 0.02), columns=NAMES)
+    assert find(X, y, predictions=given.assign(plum=0.1)).mask.tolist() == (~wrong).tolist()
+
+
+@pytest.mark.parametrize("columns", [None, ["a", "b", "c"]])
+def test_columns_that_name_no_class_are_read_in_sorted_order(columns):
+    X, true = make_blobs(90, random_state=0)
+    given = pd.DataFrame(np.eye(3)[true], columns=columns)
+    assert find(X, true + 1, predictions=given).mask.all()
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_predictions_for_one_hot_labels_match_their_columns_by_place_or_name(as_frame):
+    X, y, true, wrong = flipped_blobs(10)
+    marks = (y[:, None] == NAMES).astype(int)
+    given = np.where(true[:, None] == NAMES, 0.96, 0.02)
+    if as_frame:
+        marks, given = (pd.DataFrame(each, columns=NAMES) for each in (marks, given))
+    assert find(X, marks, predictions=given).mask.tolist() == (~wrong).tolist()
+
+
+@pytest.mark.parametrize("given", [None, "array", "list"])
+def test_each_of_several_labels_is_judged_as_two_classes(given):
+    rng = np.random.default_rng(0)
+    true, flips = rng.random((500, 3)) < 0.4, rng.random((500, 3)) < 0.02
+    X, wrong, shares = 6 * true + rng.normal(size=true.shape), flips.any(axis=1), 0.02 + 0.96 * true
+    forms = {"array": shares, "list": [np.column_stack([1 - each, each]) for each in shares.T]}
+    selection = find(X, (true ^ flips).astype(int), predictions=forms.get(given))
+    flagged = ~selection.mask
+    assert f1_score(wrong, flagged) > 0.9
+    assert set(selection.reasons[flagged]) == {"wrong label"}
+    assert (selection.details["suggested"] == true)[flagged & wrong].all()
+
+
+def test_one_of_several_labels_that_nothing_predicts_makes_no_row_wrong():
+    rng = np.random.default_rng(0)
+    marks = rng.random((400, 3)) < 0.4
+    X = 10 * marks[:, :2] + rng.normal(size=(400, 2))
+    assert find(X, marks.astype(int)).mask.all()

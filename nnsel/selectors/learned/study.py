@@ -1,31 +1,35 @@
 """What the learned selectors know about each row: its likely target, and whether it is wrong."""
 
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from sklearn.isotonic import isotonic_regression
 
+from nnsel.data.target import MULTILABEL
 from nnsel.selection import Selection
-from nnsel.selectors.learned.rare_classes import find_chance_classes
+from nnsel.selectors.learned.findings import examine
+from nnsel.selectors.learned.log_scale import LogScale
 from nnsel.selectors.learned.teacher import Course, Lesson, ask_teacher
-from nnsel.selectors.learned.wrong_labels import infer_classes, measure_contradiction, measure_skill
-from nnsel.selectors.learned.wrong_targets import infer_wrong_targets
 from nnsel.selectors.problem import Problem
 
-MIN_ROWS_TO_JUDGE = 20
-MIN_CLASS_TO_JUDGE = 4  # The teacher cannot learn a smaller class from the other folds.
-LEAST_SKILL = 2.0  # Below this the teacher is guessing, and then any label looks wrong.
-CLEAR_SKILL = 3.0  # Random labels reach this about one time in twenty.
 RETRAIN_SHARE = 0.02
-SURE_ODDS = 20.0  # A label contradicted this strongly is wrong, even where few others are.
+# People's mistakes leave no floor, so the noise model gives them no chance. A label that the odds
+# condemn is therefore given up to an even chance, and half of that at these odds.
+HALFWAY_ODDS = 8.0
 
 
 @dataclass(frozen=True)
 class Study:
-    """`chance` is that of a wrong target. `surprise` orders the rows, most suspect highest.
+    """The teacher's lesson and, for each row, what it shows of the target.
 
-    `odds` are those on another class against the label, and 0 where no class is judged.
+    Attributes:
+        chance: That of a wrong target, raised to 1 where the label is flatly contradicted.
+        surprise: Orders the rows, most suspect highest.
+        suggested: The likeliest other target, on the scale of `Problem.y`.
+        odds: Those on another class against the label, and 0 where no class is judged.
+        raw_odds: The same, also for rare classes that are a matter of chance.
+        posterior: The noise model's calibrated chance of a wrong target.
     """
 
     course: Course
@@ -34,6 +38,8 @@ class Study:
     surprise: np.ndarray
     suggested: np.ndarray
     odds: np.ndarray
+    raw_odds: np.ndarray
+    posterior: np.ndarray
 
     @property
     def wrong(self) -> np.ndarray:
@@ -41,7 +47,7 @@ class Study:
 
     @property
     def reason(self) -> str:
-        return "wrong label" if self.course.classify else "wrong target"
+        return "wrong target" if self.course.data.kind == "regression" else "wrong label"
 
     @cached_property
     def ideal(self) -> np.ndarray:
@@ -77,9 +83,21 @@ class Study:
             mask,
             scores=scores,
             reasons=reasons,
-            details=self.suggest(self.wrong),
+            details={
+                **self.suggest(self.wrong),
+                "chance_wrong": self.rate(order[self.wrong[order]]),
+            },
             info={"n_wrong": round(float(self.chance.sum()))},
         )
+
+    def rate(self, ranked: np.ndarray) -> np.ndarray:
+        """Each row's probability of a wrong target, made to fall along the rows in `ranked`."""
+        condemned = self.wrong * self.odds / (self.odds + HALFWAY_ODDS) / 2
+        chance = np.maximum(self.posterior, condemned)
+        if len(ranked):
+            falling = isotonic_regression(chance[ranked], increasing=False)
+            chance[ranked] = np.minimum.accumulate(falling)  # Means of equal values may round up.
+        return np.clip(chance, 0, 1)
 
     def suggest(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """The details that hold the suggested target of these rows, as the user writes it."""
@@ -93,58 +111,45 @@ class Study:
 
 
 def study_rows(data: Problem) -> Study:
+    """Judge the targets, with a lesson on the scale of `data.y` for choosing among the rest."""
+    scale = LogScale.fit(data)
+    if scale is None:
+        return _study_twice(Course(data))
+    logs, course = Course(replace(data, y=scale.apply(data.y))), Course(data)
+    study = judge_targets(logs, ask_teacher(logs, quick=True))
+    lesson = ask_teacher(course, 1.0 - study.wrong)
+    return replace(study, course=course, lesson=lesson, suggested=scale.undo(study.suggested))
+
+
+def study_targets(data: Problem, predictions: np.ndarray | None = None) -> Study:
+    """Judge the targets and no more, so the course and the lesson may be on a log scale."""
+    scale = LogScale.fit(data)
+    course = Course(data if scale is None else replace(data, y=scale.apply(data.y)))
+    if predictions is None:
+        study = _study_twice(course)
+    else:
+        if scale is not None:
+            # A model of the plain numbers may predict 0 or less, which is infinitely far off.
+            least = np.quantile(data.y.reshape(data.n_rows, -1), 0.01, axis=0)
+            predictions = np.maximum(predictions, np.where(scale.least > 0, least, -np.inf))
+            predictions = scale.apply(predictions)
+        given = predictions.astype(np.float32)
+        study = judge_targets(course, Lesson(given, [given], np.empty(0)))
+    return study if scale is None else replace(study, suggested=scale.undo(study.suggested))
+
+
+def _study_twice(course: Course) -> Study:
     """Ask the teacher, and ask again without the wrong targets if there are many."""
-    course = Course(data)
     study = judge_targets(course, ask_teacher(course))
-    if study.wrong.mean() > RETRAIN_SHARE:
-        second = ask_teacher(course, 1.0 - study.wrong)
-        if not course.classify:
-            return judge_targets(course, second)
+    if study.wrong.mean() <= RETRAIN_SHARE:
+        return study
+    second = ask_teacher(course, 1.0 - study.wrong)
+    if course.classify or course.data.kind == MULTILABEL:
         # The first teacher's doubts still tell how often labels change.
-        members = [study.lesson.predictions, *second.members]
-        study = judge_targets(course, Lesson(second.predictions, members, second.importance))
-    return study
+        second = replace(second, members=[study.lesson.predictions, *second.members])
+    return judge_targets(course, second)
 
 
 def judge_targets(course: Course, lesson: Lesson) -> Study:
     """Weigh each row's target against the out-of-fold predictions."""
-    data, rows = course.data, np.arange(course.data.n_rows)
-    if course.classify:
-        weights = course.weights / course.weights.mean()
-        fixed = find_chance_classes(lesson.predictions, data.y, weights, np.ones(data.n_rows))
-        chances = infer_classes([lesson.predictions, *lesson.members], data.y, weights, fixed)
-        own = chances[rows, data.y].astype(np.float64)
-        chances[rows, data.y] = 0.0
-        judged = np.bincount(data.y)[data.y] >= MIN_CLASS_TO_JUDGE
-        odds = (measure_contradiction(lesson.predictions, data.y) * ~fixed).max(axis=1)
-        odds *= judged & ~fixed[data.y]
-        chance, suggested = np.maximum((1 - own) * judged, odds > SURE_ODDS), chances.argmax(axis=1)
-        surprise = np.log(chances.sum(axis=1, dtype=np.float64) + 1e-30) - np.log(own + 1e-30)
-        surprise = np.where(judged, surprise, np.median(surprise))
-    else:
-        residuals = course.targets - lesson.predictions
-        outputs = [
-            infer_wrong_targets(each, [m[:, at] for m in lesson.members], course.bins, data.rng)
-            for at, each in enumerate(residuals.T)
-        ]
-        chance, surprise = np.max(outputs, axis=0)
-        suggested, odds = lesson.predictions.reshape(data.y.shape), np.zeros(data.n_rows)
-    enough = data.n_rows >= MIN_ROWS_TO_JUDGE
-    if enough and course.classify:
-        enough = _check_skill(measure_skill(lesson.predictions, data.y))
-    return Study(course, lesson, chance * enough, surprise, suggested, odds * enough)
-
-
-def _check_skill(skill: float) -> bool:
-    """Whether the teacher knows enough to call a label wrong. It warns if that is in doubt."""
-    if skill < CLEAR_SKILL:
-        finding = (
-            "no better than chance, so no label is called wrong"
-            if skill < LEAST_SKILL
-            else "barely better than chance, so many labels that look wrong are right"
-        )
-        warnings.warn(
-            f"The inputs predict the labels {finding}. Check the target and the input columns.",
-            stacklevel=2,
-        )
-    return skill >= LEAST_SKILL
+    return Study(course, lesson, *examine(course, lesson))

@@ -1,7 +1,7 @@
 """What each row's target should be, by a blend of models that never saw that row."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from nnsel._checks import check_memory
 from nnsel._progress import progress_bar
 from nnsel._threads import map_threads
 from nnsel.data.splits import draw_seed, find_copies
+from nnsel.selectors.learned.group_rows import measure_worth
 from nnsel.selectors.learners import fit_learner, make_learner, predict_outputs
 from nnsel.selectors.learners.kernel import KernelRidge
 from nnsel.selectors.learners.network import Network
@@ -19,12 +20,17 @@ from nnsel.selectors.problem import Problem
 
 MAX_TRAINING_ROWS = 100_000
 MAX_KERNEL_ROWS = 3000  # On small tables a kernel is often the best model.
+MAX_KERNEL_COPIES = 4  # Rows that it learns from for each observation, where groups repeat them.
 MAX_FOREST_CELLS = 150_000
 MAX_TREE_CLASSES = 32  # Trees cost time and memory for each class. Past this, k-NN stands in.
 
 
 class Course:
-    """A problem in the forms that the quick models read."""
+    """A problem in the forms that the quick models read.
+
+    Rows of a group may repeat each other. `worth` is how much of an observation each row is, and
+    `n_observations` their sum, by which the models are sized.
+    """
 
     def __init__(self, data: Problem) -> None:
         n_outputs = data.n_classes or data.y.size // data.n_rows
@@ -43,6 +49,12 @@ class Course:
         else:
             self.targets = data.y.reshape(data.n_rows, -1).astype(np.float32)
         self.has_trees = n_outputs <= MAX_TREE_CLASSES
+        self.groups, self.worth = None, np.ones(data.n_rows)
+        if data.groups is not None and np.ptp(data.groups):
+            self.groups = np.unique(data.groups, return_inverse=True)[1]
+            self.worth = measure_worth(self.groups, self.X, self.targets)
+        self.n_observations = round(self.worth.sum())
+        self.repeats = data.n_rows / self.n_observations
 
     @cached_property
     def bins(self) -> np.ndarray:
@@ -64,21 +76,23 @@ class Lesson:
     predictions: np.ndarray
     members: list[np.ndarray]
     importance: np.ndarray
+    folds: np.ndarray | None = None
 
 
-def ask_teacher(course: Course, trust: np.ndarray | None = None) -> Lesson:
+def ask_teacher(course: Course, trust: np.ndarray | None = None, quick: bool = False) -> Lesson:
     """Blend a network, boosted trees, a forest and a kernel model by least squared error.
 
     Early stages of the first two join the blend, so it also decides how long they should train.
-    `trust` weights the rows that are learned from. Every row is predicted.
+    `trust` weights the rows that are learned from. Every row is predicted. A `quick` teacher has
+    two folds and no forest.
     """
     data = course.data
-    weights = course.weights if trust is None else course.weights * trust
-    n_folds = min(data.n_rows, 8 if 200 <= data.n_rows < 1000 else 4)
+    weights = course.weights * course.worth * (1.0 if trust is None else trust)
+    n_folds = min(data.n_rows, 2 if quick else 8 if 200 <= course.n_observations < 1000 else 4)
     folds = data.folds.tie(_tie_copies(course.X)).assign(n_folds, data.rng)
     kinds: list[Callable[..., Iterator[np.ndarray]]] = [_network]
-    kinds += [_boosting, _forest] if course.has_trees else [_neighbors]
-    kinds += [_kernel] if data.n_rows <= MAX_KERNEL_ROWS else []
+    kinds += [_boosting, _forest][: 2 - quick] if course.has_trees else [_neighbors]
+    kinds += [_kernel] if course.n_observations <= MAX_KERNEL_ROWS else []
     jobs = [(kind, fold, draw_seed(data.rng)) for kind in kinds for fold in np.unique(folds)]
     stages: dict[tuple[int, int], np.ndarray] = {}
     gains = np.zeros((n_folds, course.X.shape[1]))
@@ -96,7 +110,8 @@ def ask_teacher(course: Course, trust: np.ndarray | None = None) -> Lesson:
 
     with progress_bar("Training the teacher", len(jobs), data.progress) as advance:
         map_threads(work, jobs, data.n_jobs)
-    return _blend(course, dict(sorted(stages.items())), weights, gains.sum(axis=0))
+    lesson = _blend(course, dict(sorted(stages.items())), weights, gains.sum(axis=0))
+    return replace(lesson, folds=folds)
 
 
 @dataclass(frozen=True)
@@ -112,7 +127,7 @@ class Fit:
 
 
 def _network(fit: Fit) -> Iterator[np.ndarray]:
-    course, n_rows = fit.course, fit.course.data.n_rows
+    course, n_rows = fit.course, fit.course.n_observations
     network = course.start_network(fit.rng)
     rows = _tame(course.X[fit.train]), course.targets[fit.train], fit.weights
     batch_size = 32 if n_rows < 1500 else 64 if n_rows < 15_000 else 128
@@ -131,7 +146,7 @@ def _tame(X: np.ndarray) -> np.ndarray:
 
 def _boosting(fit: Fit) -> Iterator[np.ndarray]:
     course = fit.course
-    n_outputs, n_rows = course.targets.shape[1], course.data.n_rows
+    n_outputs, n_rows = course.targets.shape[1], course.n_observations
     n_rounds = int(np.clip(min(400 / n_outputs, 3 * np.sqrt(n_rows)), 20, 150))
     trees = boost(
         course.bins[fit.train],
@@ -142,9 +157,9 @@ def _boosting(fit: Fit) -> Iterator[np.ndarray]:
         n_rounds=n_rounds,
         rate=float(np.clip(8 / n_rounds, 0.08, 0.3)),
         n_leaves=24,
-        min_rows=int(np.clip(n_rows // 30, 1, 10)),
+        min_rows=round(course.repeats * np.clip(n_rows // 30, 1, 10)),
         n_columns=course.count_columns(2 / 3),
-        ridge=1.0,
+        ridge=course.repeats,
     )
     fit.gains[:] = trees.measure_columns(course.X.shape[1])
     for stage in (n_rounds // 3, n_rounds):
@@ -162,7 +177,7 @@ def _forest(fit: Fit) -> Iterator[np.ndarray]:
         tree = ExtraTreeClassifier()
     else:
         share = course.count_columns(0.5) / max(3, course.X.shape[1])
-        tree = ExtraTreeRegressor(max_features=share, min_samples_leaf=2)
+        tree = ExtraTreeRegressor(max_features=share, min_samples_leaf=round(2 * course.repeats))
     rows, X_test = fit.train[:n_rows], course.X[fit.test]
     X, y = np.asfortranarray(course.X[rows]), data.y[rows]
     y = y if course.classify else y.astype(np.float32)
@@ -179,8 +194,11 @@ def _forest(fit: Fit) -> Iterator[np.ndarray]:
 
 def _kernel(fit: Fit) -> Iterator[np.ndarray]:
     course = fit.course
-    X, targets = _tame(course.X[fit.train]), course.targets[fit.train]
-    model = KernelRidge(X, targets, fit.weights, X[:600], ridge=0.5 if course.classify else 0.1)
+    rows = fit.train[: MAX_KERNEL_COPIES * MAX_KERNEL_ROWS]
+    X, targets = _tame(course.X[rows]), course.targets[rows]
+    repeats = max(1.0, course.repeats * len(rows) / len(fit.train))
+    ridge = repeats * (0.5 if course.classify else 0.1)
+    model = KernelRidge(X, targets, fit.weights[: len(rows)], X[:600], ridge)
     expanded = model.expand(_tame(course.X[fit.test]))
     for sharpness in (2.5, 5.0, 10.0) if course.classify else (None,):
         yield model.predict(expanded, sharpness)
@@ -188,7 +206,9 @@ def _kernel(fit: Fit) -> Iterator[np.ndarray]:
 
 def _neighbors(fit: Fit) -> Iterator[np.ndarray]:
     data, rows = fit.course.data, fit.train[:30_000]
-    learner = make_learner("knn", str(data.task), n_neighbors=7)
+    learner = make_learner(
+        "knn", str(data.task), n_neighbors=round(7 * min(fit.course.repeats, 10))
+    )
     learner = fit_learner(learner, data.X[rows], data.y[rows], fit.weights[: len(rows)])
     yield predict_outputs(learner, data.X[fit.test], data.n_classes)
 

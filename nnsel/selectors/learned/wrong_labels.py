@@ -123,10 +123,20 @@ def measure_contradiction(probabilities: np.ndarray, labels: np.ndarray) -> np.n
     return odds
 
 
-def measure_skill(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """How well the probabilities match the labels, in deviations of the match after a shuffle."""
+def measure_skill(
+    probabilities: np.ndarray, labels: np.ndarray, groups: np.ndarray | None = None
+) -> float:
+    """How well the probabilities match the labels, in deviations of the match after a shuffle.
+
+    The deviation is widened by as much as the rows of a group match or miss together.
+    """
+    if not len(labels):
+        return 0.0
     centered = probabilities - probabilities.mean(axis=0, dtype=np.float64).astype(np.float32)
     sizes = np.bincount(labels, minlength=centered.shape[1]).astype(np.float32)
     variance = np.square(centered).sum(axis=0) @ sizes - np.square(centered @ sizes).mean()
-    agreement = centered[np.arange(len(labels)), labels].sum(dtype=np.float64)
-    return float(agreement / np.sqrt(max(variance / max(1, len(labels) - 1), 1e-12)))
+    matches = centered[np.arange(len(labels)), labels].astype(np.float64)
+    if groups is not None:
+        parts = matches - centered @ sizes / len(labels) - matches.mean()
+        variance *= max(1, np.square(np.bincount(groups, parts)).sum() / (parts @ parts + 1e-12))
+    return float(matches.sum() / np.sqrt(max(variance / max(1, len(labels) - 1), 1e-12)))

@@ -17,18 +17,26 @@ _LEAST_SPREAD = 0.02  # Of the predictions' spread: no target is wrong for a tri
 
 
 def infer_wrong_targets(
-    residuals: np.ndarray, members: Sequence[np.ndarray], bins: np.ndarray, rng: np.random.Generator
+    residuals: np.ndarray,
+    members: Sequence[np.ndarray],
+    bins: np.ndarray,
+    worth: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's chance of being wrong, and its residual in local spreads. One output."""
+    """Each row's chance of being wrong, and its residual in local spreads. One output.
+
+    `worth` is how much of an independent observation each row is.
+    """
     middle = np.mean(members, axis=0)
     size = np.abs(residuals).astype(np.float64)
     floor = _LEAST_SPREAD * middle.std() + 1e-6
     places = np.column_stack([bins, bin_columns(middle[:, None])])
     rows = rng.permutation(len(size))[:50_000]
-    settings = {"n_rounds": 15, "n_leaves": 6, "min_rows": max(30, len(rows) // 50)}
-    trees = boost(
-        places[rows], np.log(size + floor)[rows, None], None, False, rng, rate=0.2, **settings
-    )
+    # A leaf of a few groups would take their wrong targets for its usual spread.
+    min_rows = max(round(30 / worth.mean()), len(rows) // 50)
+    settings = {"n_rounds": 15, "n_leaves": 6, "min_rows": min_rows}
+    logs = np.log(size + floor)[rows, None]
+    trees = boost(places[rows], logs, worth[rows], False, rng, rate=0.2, **settings)
     local = np.exp(trees.predict(places)[:, 0])
     doubt = np.var(members, axis=0) + floor**2
     share, factor = 0.05, 1.0
@@ -37,9 +45,10 @@ def infer_wrong_targets(
         wide = max(4 * np.median(spread), middle.std(), np.quantile(size, 0.99) / 2)
         wrong = np.log(share) + stats.norm.logpdf(np.minimum(size, 3 * wide), scale=wide)
         right = np.log1p(-share) + stats.t.logpdf(size, _DEGREES, scale=spread)
-        chance = np.exp(wrong - np.logaddexp(wrong, right)) * (size > 2 * spread)
-        share = float(np.clip(np.exp(wrong - np.logaddexp(wrong, right)).mean(), 1e-5, 0.45))
+        posterior = np.exp(wrong - np.logaddexp(wrong, right))
+        chance = posterior * (size > 2 * spread)
+        share = float(np.clip(np.average(posterior, weights=worth), 1e-5, 0.45))
         squares = np.square(size / spread)
         pulls = (_DEGREES + 1) * squares / (_DEGREES + squares)
-        factor *= np.sqrt(np.average(pulls, weights=1 - chance + 1e-9))
+        factor *= np.sqrt(np.average(pulls, weights=worth * (1 - chance + 1e-9)))
     return chance, size / spread
