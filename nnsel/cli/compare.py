@@ -24,6 +24,7 @@ def compare(
     target: options.Targets = None,
     keep: options.Keep = None,
     model: Annotated[str, Option(help="The judge: knn, 1nn, 3nn, mlp or boosting.")] = "knn",
+    scoring: options.Scoring = None,
     out: Annotated[Path, Option(help="The folder for results; a rerun resumes from it.")] = Path(
         "nnsel-compare"
     ),
@@ -57,7 +58,7 @@ def compare(
     made = {}
     for spec in specs:
         name, *pairs = re.split(r"\s+(?=[\w-]+=)", spec)
-        made[spec] = make_method(name, options.parse_settings(pairs), Judge.parse(model))
+        made[spec] = make_method(name, options.parse_settings(pairs), Judge.parse(model), scoring)
     outputs = [out / name for name in (*TABLES, *TEXTS, *PLOTS)]
     check_not_input(outputs, *(path for path in files if path.is_file()))
     if any(out.resolve() == path.resolve() for path in files):
@@ -70,6 +71,7 @@ def compare(
             files,
             made,
             model=model,
+            scoring=scoring,
             keep=options.parse_keep(keep),
             cv=cv,
             n_repeats=n_repeats,

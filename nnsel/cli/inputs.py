@@ -23,6 +23,12 @@ class Inputs:
     groups: pd.Series | None
     time: pd.Series | None
 
+    @property
+    def roles(self) -> dict[str, Any]:
+        """The weights, groups and time that there are, as keywords of a `fit`."""
+        given = {"sample_weight": self.weights, "groups": self.groups, "time": self.time}
+        return {name: column for name, column in given.items() if column is not None}
+
 
 def load_inputs(
     file: Path | Table,

@@ -2,9 +2,6 @@
 
 import os
 import sys
-import warnings
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,11 +12,9 @@ from nnsel.cli import options
 
 if TYPE_CHECKING:
     from nnsel.cli.inputs import Inputs
-    from nnsel.evaluation.verdict import Verdict
+    from nnsel.cli.select_verdict import Judging
     from nnsel.report.run import Run
     from nnsel.selectors.base import Selector
-
-MAX_LISTED = 12
 
 
 def _verdict(text: str, metavar: str | None = None) -> Any:
@@ -37,6 +32,7 @@ def select(
     model: Annotated[
         str | None, Option(help="Who learns from the rows: mlp (default), knn, 1nn or boosting.")
     ] = None,
+    scoring: options.Scoring = None,
     settings: options.Settings = None,
     columns: Annotated[
         str | None, Option(help="Choose columns too: mrmr, relieff, forward, ...", metavar="M")
@@ -47,8 +43,9 @@ def select(
     out: Annotated[Path, Option(help="The folder for the results.")] = Path("nnsel-select"),
     verdict: Annotated[bool, _verdict("Cross-validate beside random rows and all rows.")] = True,
     max_rows: Annotated[
-        int, _verdict("Sample each training fold down to this. 0 uses all.", "N")
-    ] = 4000,
+        int | None,
+        _verdict("Rows a training fold: 4,000, or more for a rare event. 0 uses all.", "N"),
+    ] = None,
     task: options.Task = "auto",
     ignore: options.Ignore = None,
     weight: options.Weight = None,
@@ -66,7 +63,10 @@ def select(
     from nnsel._cluster import use_cluster
     from nnsel.cli.inputs import check_not_input, load_inputs
     from nnsel.cli.select_folder import open_in_partitions
-    from nnsel.evaluation.evaluating import MIN_ROWS
+    from nnsel.cli.select_output import print_files, print_run
+    from nnsel.cli.select_verdict import Judging
+    from nnsel.evaluation.methods import find_keep
+    from nnsel.evaluation.plan import MIN_ROWS
     from nnsel.report.folder import plan_folder, write_folder
 
     check_count("max_rows", max_rows or MIN_ROWS, MIN_ROWS)
@@ -75,10 +75,10 @@ def select(
     given = {name: value for name, value in shared.items() if value not in (None, "auto")}
     given |= options.parse_settings(settings)
     if columns is None and keep_columns is None:
-        selector = _make_selector(method, model, given)
+        selector = _make_selector(method, model, scoring, given)
     else:
         given |= {"columns": columns or "mrmr", "keep_columns": options.parse_keep(keep_columns)}
-        selector = _make_selector_of_columns(method, model, given)
+        selector = _make_selector_of_columns(method, model, scoring, given)
     folder = open_in_partitions(file, partition_size)
     if folder is not None and ("columns" in given or reading):
         raise ValueError(
@@ -96,17 +96,11 @@ def select(
             folder or file, target, needs_target=selector.needs_target, **roles, **reading
         )
         check_not_input(plan_folder(out, data.table.extension), file)
-        _check_holding_out(data)
-        judging = {"model": model, "max_rows": max_rows or None, "sizes": "auto", "progress": True}
-        run = _run(data, selector, method, partition_size, judging if verdict else None)
+        judging = Judging(verdict, model, scoring, "auto" if max_rows is None else max_rows or None)
+        run = _run(data, selector, method, partition_size, judging)
     names = write_folder(run, out)
-    _print_counts(run, guessed=selector.task == "auto")
-    if run.verdict is not None:
-        print(f"\n{run.verdict}")
-    elif verdict and data.y is None:
-        print("\nNo verdict: there is no --target to predict.")
-    print(f"\nWrote {out}{os.sep}: {', '.join(names)}")
-    _point_to_files(run, file, out)
+    print_run(run, verdict, wants_curve=find_keep(selector) is None and method != "none")
+    print_files(run, file, out, names)
 
 
 def allow_own_methods(methods: list[str]) -> None:
@@ -115,7 +109,9 @@ def allow_own_methods(methods: list[str]) -> None:
         sys.path.append(os.getcwd())
 
 
-def _make_selector(method: str, model: str | None, settings: dict[str, Any]) -> "Selector":
+def _make_selector(
+    method: str, model: str | None, scoring: str | None, settings: dict[str, Any]
+) -> "Selector":
     from nnsel.evaluation.judge import Judge
     from nnsel.evaluation.methods import load_method, make_method
     from nnsel.selectors.base import Selector
@@ -123,11 +119,11 @@ def _make_selector(method: str, model: str | None, settings: dict[str, Any]) -> 
     allow_own_methods([method])
     if not isinstance(load_method(method), str | Selector):
         raise ValueError(f"{method} is no nnsel Selector. `nnsel compare` takes samplers too.")
-    return make_method(method, settings, None if model is None else Judge.parse(model))
+    return make_method(method, settings, None if model is None else Judge.parse(model), scoring)
 
 
 def _make_selector_of_columns(
-    method: str, model: str | None, settings: dict[str, Any]
+    method: str, model: str | None, scoring: str | None, settings: dict[str, Any]
 ) -> "Selector":
     """Columns by `settings["columns"]`, and rows by `method`, where "none" keeps them all."""
     from nnsel.features import ColumnsAndRows, make_feature_selector
@@ -137,20 +133,12 @@ def _make_selector_of_columns(
     outer = {name: settings[name] for name in settings if name.split("__")[0] in known}
     inner = {name: settings[name] for name in settings.keys() - outer.keys()}
     outer["columns"] = make_feature_selector(settings["columns"])
+    if scoring is not None:
+        outer.setdefault("scoring", scoring)
     if method == "none":
         return make_selector(ColumnsAndRows(rows=None), **outer, **inner)
-    rows = _make_selector(method, model, inner)
+    rows = _make_selector(method, model, scoring, inner)
     return make_selector(ColumnsAndRows(rows=rows, scale=rows.scale, metric=rows.metric), **outer)
-
-
-def _check_holding_out(data: "Inputs") -> None:
-    """Refuse now what the verdict would refuse after the selection has run."""
-    from nnsel.data.splits import order_in_time
-
-    if data.time is not None:
-        if data.groups is not None:
-            raise ValueError("Rows are held out by --group or by --time, not both. Pass one.")
-        order_in_time(data.time)
 
 
 def _run(
@@ -158,108 +146,23 @@ def _run(
     selector: "Selector",
     method: str,
     partition_size: int | None,
-    judging: dict[str, Any] | None,
+    judging: "Judging",
 ) -> "Run":
-    """Select, and then judge with the options in `judging`."""
+    """Check all that can be checked, select, and then judge."""
     from nnsel.cli.inputs import tell
     from nnsel.cli.select_folder import assign_roles, make_run
     from nnsel.data.tables.parquet_folder import ParquetFolder
-    from nnsel.evaluation.evaluating import evaluate
-    from nnsel.evaluation.folder import judge_sample
     from nnsel.report.run import Run
     from nnsel.selectors.folder import fit_folder
 
     size = f"{data.table.n_rows:,} rows and {data.X.shape[1]:,} columns"
     if isinstance(data.table, ParquetFolder):
         rows = assign_roles(data.table, data, partition_size)
+        judging = judging.prepare(data, selector, rows)
         tell(f"Selecting from {size} with {method}, about {rows.partition_size:,} rows at a time.")
         fit_folder(selector, rows)
-        group, time = (getattr(column, "name", None) for column in (data.groups, data.time))
-        judge = partial(judge_sample, rows, selector, group=group, time=time)
-        return make_run(rows, selector, _judge(judge, selector, judging))
+        return make_run(rows, selector, judging.judge(selector), judging.leaks)
+    judging = judging.prepare(data, selector, None)
     tell(f"Selecting from {size} with {method}.")
-    selector.fit(data.X, data.y, sample_weight=data.weights)
-    # Searching for the size again in every fold would take several times as long as the rest.
-    searched = "size_search" in selector.selection_.info and selector.meets_keep
-    judge = partial(
-        evaluate,
-        data.X,
-        data.y,
-        selector,
-        keep=len(selector.sample_indices_) if searched else None,
-        task=str(selector.task_),
-        groups=data.groups,
-        time=data.time,
-        sample_weight=data.weights,
-        random_state=selector.random_state,
-        n_jobs=selector.n_jobs,
-    )
-    return Run(data.table, data.X, data.y, selector, _judge(judge, selector, judging))
-
-
-def _judge(
-    judge: Callable[..., "Verdict"], selector: "Selector", judging: dict[str, Any] | None
-) -> "Verdict | None":
-    """The verdict, or one that says why it failed: the selection is still worth writing."""
-    from nnsel.cli.inputs import tell
-    from nnsel.evaluation import Verdict
-
-    interrupted = selector.selection_.info.get("stopped") == "interrupt"
-    if judging is None or selector.task_ is None or interrupted:
-        return None
-    tell("Judging on held-out rows (--no-verdict skips this).")
-    try:
-        with warnings.catch_warnings(action="ignore"):  # The selection itself has given them.
-            return judge(**judging)
-    except ValueError as error:
-        method, note = selector.selection_.info["method"], f"a fold failed. {error}"
-        model = judging["model"] or "mlp"
-        return Verdict(method=method, model=model, task=str(selector.task_), notes=(note,))
-
-
-def _print_counts(run: "Run", guessed: bool) -> None:
-    selection = run.selection
-    if run.y is not None:
-        classes = f", {len(run.classes):,} classes" if run.classes else ""
-        guess = " (guessed; --task sets it)" if guessed else ""
-        print(f"Task: {run.selector.task_} of {_join(run.targets)}{classes}{guess}")
-    n_kept, n_rows = selection.mask.sum(), len(selection.mask)
-    print(f"Kept {n_kept:,} of {n_rows:,} rows ({selection.retention:.1%}).")
-    for each in run.classes if len(run.classes) <= MAX_LISTED else ():
-        print(f"  class {each['label']}: {each['kept']:,} of {each['rows']:,}")
-    if reasons := selection.count_reasons():
-        print(f"Removed: {_join([f'{count:,} {reason}' for reason, count in reasons.items()])}.")
-    if gone := run.removed_columns:
-        print(f"Removed {len(gone):,} of {run.X.shape[1]:,} columns: {_join(gone)}.")
-    search = selection.info.get("neighbors", {})
-    if search.get("search") == "approximate":
-        found = "too few pairs were near to measure its recall"
-        if search["recall"] is not None:
-            found = f"its recall on a sample was {search['recall']:.1%}"
-        print(f"The neighbor search was approximate, and {found}.")
-
-
-def _point_to_files(run: "Run", file: Path, out: Path) -> None:
-    from nnsel.report.review import find_suspects
-
-    if run.n_listed < (~run.selection.mask).sum():
-        print(
-            f"removed.csv lists the first {run.n_listed:,} rows that went; selection.npz has all."
-        )
-    if run.weighted:
-        print("The kept rows have unequal weights. Train with weights.csv: a line for each.")
-    if "suggested" in run.selection.details and len(find_suspects(run.selection)):
-        print(
-            f"To apply reviewed suggestions: nnsel relabel {file} {out / 'removed.csv'} --out NEW"
-        )
-    if n_conflicts := run.selection.info.get("n_conflicts"):
-        warnings.warn(
-            f"{n_conflicts:,} rows have the same inputs as a row with another target. "
-            f"Review them in {out / 'conflicts.csv'}.",
-            stacklevel=2,
-        )
-
-
-def _join(names: list[Any]) -> str:
-    more = f" and {len(names) - MAX_LISTED:,} more" if len(names) > MAX_LISTED else ""
-    return ", ".join(map(str, names[:MAX_LISTED])) + more
+    selector.fit(data.X, data.y, **data.roles)
+    return Run(data.table, data.X, data.y, selector, judging.judge(selector), judging.leaks)

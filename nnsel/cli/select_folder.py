@@ -11,7 +11,7 @@ from nnsel.evaluation.verdict import Verdict
 from nnsel.report.row_map import MAX_POINTS
 from nnsel.report.run import Run
 from nnsel.selectors.base import Selector
-from nnsel.selectors.folder import FolderRows, size_partitions
+from nnsel.selectors.folder_rows import FolderRows, size_partitions
 
 
 def open_in_partitions(file: Path, size: int | None) -> ParquetFolder | None:
@@ -30,16 +30,20 @@ def open_in_partitions(file: Path, size: int | None) -> ParquetFolder | None:
 def assign_roles(folder: ParquetFolder, data: Inputs, size: int | None) -> FolderRows:
     """The folder with the roles that `data`, its first rows, has."""
     targets = [] if data.y is None else [data.y.name] if data.y.ndim == 1 else list(data.y)
-    others = [name for name in folder.frame if name not in (*data.X, *targets)]
-    weight = None if data.weights is None else data.weights.name
-    return FolderRows.open(folder, targets, others, weight, size)
+    weight, groups, time = (
+        getattr(column, "name", None) for column in (data.weights, data.groups, data.time)
+    )
+    others = [name for name in folder.frame if name not in (*data.X, *targets, groups, time)]
+    return FolderRows.open(folder, targets, others, weight, size, groups, time)
 
 
-def make_run(rows: FolderRows, selector: Selector, verdict: Verdict | None) -> Run:
+def make_run(
+    rows: FolderRows, selector: Selector, verdict: Verdict | None, leaks: tuple[str, ...]
+) -> Run:
     """A run that holds the inputs of only as many rows as the report draws."""
     rng, mask = make_rng(0), selector.selection_.mask
     sides = (np.flatnonzero(side) for side in (mask, ~mask))
     drawn = [rng.choice(side, min(len(side), MAX_POINTS), replace=False) for side in sides]
     sample = np.sort(np.concatenate(drawn))
     X = rows.folder.read(rows.inputs, sample)
-    return Run(rows.folder, X, rows.y, selector, verdict, sample)
+    return Run(rows.folder, X, rows.y, selector, verdict, leaks, sample)

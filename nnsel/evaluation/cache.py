@@ -13,6 +13,7 @@ import numpy as np
 
 from nnsel._archives import to_json_value
 from nnsel.data.inputs import fingerprint
+from nnsel.evaluation.per_row import is_ours
 from nnsel.evaluation.trial import Result
 
 CACHE_FILE = "cells.jsonl"
@@ -43,7 +44,9 @@ class Cache:
         self.results[key] = results
         if self._path is not None:
             entry = {"version": FORMAT_VERSION, "key": key, "dataset": dataset, "method": method}
-            stored = [result._asdict() for result in results]
+            stored = [{"tally": result.tally} | result._asdict() for result in results]
+            for each in stored:
+                del each["tallies"]
             line = json.dumps(entry | {"results": stored}, default=to_json_value)
             # The line break leads, so that it also ends a line that was cut off.
             with self._lock, self._path.open("a", encoding="utf-8") as file:
@@ -53,11 +56,12 @@ class Cache:
         try:
             entry = json.loads(line)
             if entry["version"] <= FORMAT_VERSION:
-                stored = (each | {"tally": np.array(each["tally"])} for each in entry["results"])
-                self.results[entry["key"]] = [Result(**each) for each in stored]
+                self.results[entry["key"]] = [
+                    Result((np.array(each.pop("tally")),), **each) for each in entry["results"]
+                ]
                 self.cells.add((entry["dataset"], entry["method"]))
                 return
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError):
             return  # A damaged line only means that its fold runs again.
         raise ValueError(
             f"{self._path} has format version {entry['version']}, and this nnsel reads up to "
@@ -93,6 +97,8 @@ def _describe(value: Any, seen: set[int]) -> Any:
     if id(value) in seen:
         return repr(type(value))
     used = {name: each for name, each in settings.items() if name not in _NO_EFFECT}
+    if is_ours(type(value)) and used.get("scoring", "") is None:  # Older caches lack the setting.
+        del used["scoring"]
     return [_describe(type(value), seen), _describe(used, seen | {id(value)})]
 
 

@@ -16,15 +16,17 @@ from nnsel._checks import check_choice, check_count
 from nnsel._cluster import map_work, on_cluster
 from nnsel._progress import progress_bar
 from nnsel._threads import count_jobs
+from nnsel.data.scoring import Accuracy, Metric, choose_metrics, list_plain_metrics
 from nnsel.data.splits import draw_seed, make_rng
-from nnsel.data.target import TASKS
+from nnsel.data.target import TASK_CHOICES
 from nnsel.evaluation.cache import Cache, make_key
 from nnsel.evaluation.comparison import ALL, RANDOM, Comparison, measure_folds
-from nnsel.evaluation.dataset import Rows
+from nnsel.evaluation.dataset import JudgedRows
 from nnsel.evaluation.folds import Fold, make_folds
 from nnsel.evaluation.judge import Judge
 from nnsel.evaluation.methods import find_keep, make_method, name_method
-from nnsel.evaluation.scores import is_accuracy, name_metrics
+from nnsel.evaluation.per_row import warn_of_undeclared
+from nnsel.evaluation.plan import check_positives
 from nnsel.evaluation.sources import PublishedFolds, find_sources, load_source
 from nnsel.evaluation.trial import Result, Trial
 from nnsel.selectors.base import Selector
@@ -35,7 +37,8 @@ class _Plan:
     """One data set, its folds, and for each method the cache key of each fold."""
 
     name: str
-    rows: Rows
+    rows: JudgedRows
+    metric: Metric
     folds: list[Fold]
     keys: dict[str, list[str]]
     many_copies: bool
@@ -71,6 +74,7 @@ def compare(
     methods: Sequence[Any] | Mapping[str, Any] = ("auto",),
     *,
     model: Any = "knn",
+    scoring: Any = None,
     keep: float | None = None,
     cv: Any = 10,
     n_repeats: int = 1,
@@ -93,6 +97,8 @@ def compare(
             path. Files named as KEEL's folds are (glass-10-1tra.dat) make one set with its folds.
         methods: Names, "module:Class", selectors or imbalanced-learn samplers; a dict labels them.
         model: The judge: "knn", a name with its k such as "1nn", "mlp", "boosting" or an estimator.
+        scoring: A scikit-learn scorer or its name, in place of the error. Methods given by name get
+            it too.
         keep: The size for every method that can meet one and has none of its own.
         cv, n_repeats: A number of folds, drawn `n_repeats` times, or a scikit-learn splitter.
         split_copies: Let copies of a row sit on both sides of a fold, as most papers do.
@@ -101,11 +107,13 @@ def compare(
         target: The target in files. By default what a file declares, or else its last column.
         cache: A folder that keeps each finished fold, so that a second call resumes.
     """
-    check_choice("task", task, ("auto", *TASKS))
+    check_choice("task", task, TASK_CHOICES)
     check_count("n_repeats", n_repeats)
     count_jobs(n_jobs)
     judge = Judge.parse(model, scale)
-    made = _make_methods(methods, judge, keep)
+    if balanced and scoring is not None:
+        raise ValueError("balanced and scoring each name the measure. Pass one of them.")
+    made = _make_methods(methods, judge, scoring, keep)
     sources = find_sources(datasets)
     seed = random_state if isinstance(random_state, Integral) else draw_seed(make_rng(random_state))
     store = Cache(None if cache is None else Path(cache))
@@ -116,17 +124,25 @@ def compare(
         data = load_source(source, [target] if isinstance(target, str) else target)
         if data.task == "auto":
             data = replace(data, task=task if task != "auto" else _agree_on_task(made, data.y))
-        rows, own = Rows(data), cv if data.cv is None else data.cv
+        rows, own = JudgedRows(data), cv if data.cv is None else data.cv
         as_given = split_copies or isinstance(own, PublishedFolds)
         folds = make_folds(rows, own, make_rng(seed), n_repeats=n_repeats, split_copies=as_given)
         if not folds:
             raise ValueError("No rows can be held out. Pass more distinct rows, or other folds.")
-        known = rows.y, rows.truth, rows.weights, rows.always_keep
-        whole = make_key(protocol, rows.task, rows.inputs, list(rows.columns), known)
+        metric = _choose_metric(rows, judge, scoring, balanced)
+        if scoring is not None:
+            check_positives(rows, folds, own, metric)
+        for method in made.values():
+            warn_of_undeclared(method, rows.n_rows)
+        given = rows.given
+        known = rows.y, rows.truth, given.weights, given.always_keep
+        optional = {"scoring": scoring, "groups": given.groups, "time": given.time}
+        more = [pair for pair in optional.items() if pair[1] is not None]
+        whole = make_key(protocol, rows.target.kind, rows.inputs, list(rows.columns), known, *more)
         stems = [make_key(whole, fold) for fold in folds]
         keys = {label: [f"{stem}-{each}" for stem in stems] for label, each in signatures.items()}
         many_copies = not as_given and rows.n_distinct < 0.8 * rows.usable.sum()
-        return _Plan(name, rows, folds, keys, many_copies)
+        return _Plan(name, rows, metric, folds, keys, many_copies)
 
     plans, failures = [], {}
     for name, source in sources.items():
@@ -136,7 +152,7 @@ def compare(
             failures[name, ""] = _explain(error)
     _warn_of_stale_cells(plans, store)
     failures |= _run(plans, made, judge, store, n_jobs, progress)
-    cells, folds = _tabulate(plans, store, failures, balanced)
+    cells, folds = _tabulate(plans, store, failures, scoring is not None)
     if cells.empty:
         (name, _), message = next(iter(failures.items()))
         raise ValueError(f"No data set could be used. {name}: {message}")
@@ -157,13 +173,22 @@ def compare(
     )
 
 
-def _make_methods(methods: Any, judge: Judge, keep: float | None) -> dict[str, Any]:
+def _choose_metric(rows: JudgedRows, judge: Judge, scoring: Any, balanced: bool) -> Metric:
+    target, truth = rows.target, rows.truth[rows.usable]
+    if scoring is not None:
+        return choose_metrics(scoring, target, truth, judge.make(target.kind, 0))[0]
+    if balanced and target.n_classes:
+        return Accuracy("balanced accuracy", target)
+    return list_plain_metrics(target, truth)[-1]
+
+
+def _make_methods(methods: Any, judge: Judge, scoring: Any, keep: float | None) -> dict[str, Any]:
     if not isinstance(methods, Mapping | list | tuple):
         methods = [methods]
     labelled = methods.items() if isinstance(methods, Mapping) else [(None, m) for m in methods]
     made: dict[str, Any] = {}
     for label, given in labelled:
-        method = make_method(given, {}, judge)
+        method = make_method(given, {}, judge, scoring)
         label = name_method(method) if label is None else str(label)
         if label in (*made, ALL, RANDOM):
             raise ValueError(f"The label {label!r} is taken. Give each method its own, in a dict.")
@@ -240,7 +265,7 @@ def _judge_fold(
         if ledger is not None and ledger.has_failed(plan, label):
             continue
         try:
-            trial = trial or Trial(plan.rows, plan.folds[job.fold], judge)
+            trial = trial or Trial(plan.rows, plan.folds[job.fold], judge, [plan.metric])
             result = trial.all_rows if label == ALL else trial.try_method(methods[label])
             outcomes[label] = [result, trial.try_random(result.n_kept)]
         except Exception as error:  # A user's own method can fail in any way.
@@ -256,21 +281,22 @@ def _explain(error: Exception) -> str:
 
 
 def _tabulate(
-    plans: list[_Plan], cache: Cache, failures: dict[tuple[str, str], str], balanced: bool
+    plans: list[_Plan], cache: Cache, failures: dict[tuple[str, str], str], as_score: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A line for each finished cell, and a line for each of their folds."""
     cells, folds = [], []
     for plan in (plan for plan in plans if (plan.name, "") not in failures):
-        metric = name_metrics(plan.rows)[-1]
-        metric = "balanced accuracy" if balanced and is_accuracy(metric) else metric
+        metric = plan.metric
         whole = [cache.results[key][0] for key in plan.keys[ALL]]
         for label in (label for label in plan.keys if (plan.name, label) not in failures):
             pairs = zip(plan.keys[label], whole, strict=True)
             results = [(*cache.results[key], all_rows) for key, all_rows in pairs]
-            line = {"dataset": plan.name, "method": label, "task": plan.rows.task}
+            line = {"dataset": plan.name, "method": label, "task": plan.rows.target.kind}
             line["target"] = ", ".join(map(str, plan.rows.y.columns))
-            line["metric"] = metric.replace("accuracy", "error rate")
-            cells.append(line | measure_folds(results, metric, plan.rows))
+            line["metric"] = (
+                metric.name if as_score else metric.name.replace("accuracy", "error rate")
+            )
+            cells.append(line | measure_folds(results, metric, as_score))
             for at, fold in enumerate(results):
-                folds.append(line | {"fold": at} | measure_folds([fold], metric, plan.rows))
+                folds.append(line | {"fold": at} | measure_folds([fold], metric, as_score))
     return pd.DataFrame(cells), pd.DataFrame(folds)

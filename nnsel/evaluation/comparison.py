@@ -11,21 +11,13 @@ import numpy as np
 import pandas as pd
 
 from nnsel._checks import check_choice
+from nnsel.data.scoring import Metric
 from nnsel.evaluation import markup, significance
-from nnsel.evaluation.dataset import Rows
-from nnsel.evaluation.scores import is_accuracy, score_folds
 from nnsel.evaluation.significance import ALPHA, MIN_SETS
 from nnsel.evaluation.trial import Result
 
 ALL, RANDOM = "all rows", "random rows"
-VALUES = ("error", "relative_error", "random_error", "retention", "select_seconds", "fit_seconds")
-_TITLES = {
-    "error": "Held-out error",
-    "random_error": "Held-out error of random rows, as many as the method keeps",
-    "relative_error": "Error relative to all rows",
-    "retention": "Share of the rows kept",
-    "select_seconds": "Seconds to select, for one fold",
-}
+_COSTS = ("retention", "select_seconds", "fit_seconds")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -37,6 +29,7 @@ class Comparison:
             `task`, `target`, `metric`, `error`, `random_error` (as many random rows), `all_error`,
             `relative_error`, `random_relative_error`, `retention`, `column_share`,
             and for one fold `select_seconds`, `fit_seconds` and `random_fit_seconds`.
+            With a scorer, "score" stands for "error" in these names, and higher is better.
         folds: The same for each fold.
         failures: The message for each (data set, method) that failed. The method is "" where the
             whole set did.
@@ -51,36 +44,37 @@ class Comparison:
     model: str
     many_copies: tuple[str, ...] = ()
 
-    def table(self, value: str = "error") -> pd.DataFrame:
-        """Data sets by methods, NaN where a cell failed.
+    def table(self, value: str | None = None) -> pd.DataFrame:
+        """Data sets by methods, NaN where a cell failed. By default the errors, or the scores.
 
-        In the errors, "random rows" is the mean over random rows of each method's size.
+        There, "random rows" is the mean over random rows of each method's size.
         """
-        check_choice("value", value, VALUES)
+        value = self._measure if value is None else value
+        check_choice("value", value, list(self._tables))
         return self._tables[value].copy()
 
     @cached_property
     def ranks(self) -> pd.Series:
         """Friedman's mean ranks, the best first, over the sets on which every method finished."""
-        return significance.rank_errors(self._complete).mean().sort_values(kind="stable")
+        return self._ranks_by_set.mean().sort_values(kind="stable")
 
     @cached_property
     def friedman(self) -> float:
         """The p-value of all ranking alike, or NaN with too few data sets."""
         if len(self._complete) < MIN_SETS:
             return np.nan
-        return significance.friedman_test(significance.rank_errors(self._complete))
+        return significance.friedman_test(self._ranks_by_set)
 
     @cached_property
     def tests(self) -> pd.DataFrame:
         """Wilcoxon's test for each pair, with Holm's correction over all pairs in `p_holm`.
 
-        A method meets random rows of its own size. RMSE is relative to all rows, so that a
-        target's units do not weigh in.
+        A method meets random rows of its own size. An error in the target's units is relative to
+        all rows, so that the units do not weigh in.
         """
-        errors, own_random = self.table(), self._widen("random_error")
-        regression = self.cells["task"].groupby(level=0).first() == "regression"
-        unit = errors[ALL].where(regression & (errors[ALL] > 0), 1.0)
+        errors = self._as_errors(self.table())
+        own_random = self._as_errors(self._widen(f"random_{self._measure}"))
+        unit = errors[ALL].where(self._has_units & (errors[ALL] > 0), 1.0)
         lines = {}
         for one, other in combinations([*self.methods, RANDOM, ALL], 2):
             rival = own_random[one] if other == RANDOM else errors[other]
@@ -92,15 +86,15 @@ class Comparison:
     def summary(self) -> pd.DataFrame:
         """One line a method: its means over the ranked sets, and Holm's p-values."""
         sets, names = self._complete.index, list(self._complete)
-        means = {value: self.table(value).loc[sets].mean() for value in VALUES}
+        means = {value: self.table(value).loc[sets].mean() for value in self._tables}
         summary = pd.DataFrame({"rank": self.ranks} | means).loc[names].rename_axis("method")
         ran = [name for name in names if name in self.methods]
         summary.loc[RANDOM, "retention"] = summary.loc[ran, "retention"].mean()
-        if len(sets) > 1 and set(self.cells["task"]) != {"classification"}:
-            # Errors in different units have no mean.
-            summary["error"] = summary["random_error"] = np.nan
-        random = self._widen("random_relative_error").loc[sets, ran].mean()
-        summary.insert(4, "random_relative_error", random)
+        measure = self._measure
+        if len(sets) > 1 and self._has_units.any():  # Errors in different units have no mean.
+            summary[measure] = summary[f"random_{measure}"] = np.nan
+        random = self._widen(f"random_relative_{measure}").loc[sets, ran].mean()
+        summary.insert(4, f"random_relative_{measure}", random)
         for column, against in ("p_random", RANDOM), ("p_all", ALL):
             summary[column] = self.tests["p_holm"].xs(against, level="against")
         return summary
@@ -119,8 +113,12 @@ class Comparison:
                 "(--split-copies) gives plain folds."
             )
         n_sets = len(self._complete)
+        metrics = ", ".join(self.cells["metric"].unique())
+        measure = (
+            f"Error: {metrics}" if "error" in self.cells else f"Score: {metrics}, higher is better"
+        )
         notes.append(
-            f"Judge: {self.model}. Error: {', '.join(self.cells['metric'].unique())}. Means and "
+            f"Judge: {self.model}. {measure}. Means and "
             f"ranks rest on {n_sets} of {len(self.table())} data sets. Beside a method, random "
             "rows are as many as it keeps; as a line or column they are the mean of those."
         )
@@ -155,7 +153,7 @@ class Comparison:
         # The task and the target may be guesses, so they are shown.
         facts = self.cells.xs(ALL, level="method")
         errors = self.table().assign(task=facts["task"], target=facts["target"].str[:30])
-        tables = {_TITLES["error"]: _format(errors, "-")}
+        tables = {self._titles[self._measure]: _format(errors, "-")}
         if len(self._complete):
             tables["Summary"] = self._format_summary()
         shown = (f"{title}\n{markup.write_text(lines)}\n" for title, lines in tables.items())
@@ -172,17 +170,52 @@ class Comparison:
 
         return show_table(self._format_summary(), self.notes)
 
+    @property
+    def _measure(self) -> str:
+        return "score" if "score" in self.cells else "error"
+
+    @property
+    def _has_units(self) -> pd.Series:
+        """For each data set, whether its figures are in the target's units."""
+        facts = self.cells.xs(ALL, level="method")
+        is_error = facts["metric"].str.startswith("neg_") | (self._measure == "error")
+        return (facts["task"] == "regression") & is_error
+
+    @property
+    def _titles(self) -> dict[str, str]:
+        measure = self._measure
+        name = "error" if measure == "error" else self.cells["metric"].iloc[0]
+        relative = "Error relative to all rows"
+        if measure == "score":
+            relative = f"Gain in {name} over all rows" + ", as a share" * name.startswith("neg_")
+        return {
+            measure: f"Held-out {name}",
+            f"random_{measure}": f"Held-out {name} of random rows, as many as the method keeps",
+            f"relative_{measure}": relative,
+            "retention": "Share of the rows kept",
+            "select_seconds": "Seconds to select, for one fold",
+        }
+
+    def _as_errors(self, table: pd.DataFrame) -> pd.DataFrame:
+        return -table if self._measure == "score" else table
+
+    @cached_property
+    def _ranks_by_set(self) -> pd.DataFrame:
+        return significance.rank_errors(self._as_errors(self._complete))
+
     @cached_property
     def _complete(self) -> pd.DataFrame:
-        """The errors without methods that never finished, and then without sets that have gaps."""
+        """The table without methods that never finished, and then without sets that have gaps."""
         errors = self.table()
         ran = [name for name in errors if name == RANDOM or errors[name].notna().any()]
         return errors[ran].dropna()
 
     @cached_property
     def _tables(self) -> dict[str, pd.DataFrame]:
-        tables = {value: self._widen(value) for value in VALUES}
-        for value in "error", "relative_error":
+        measure = self._measure
+        values = measure, f"relative_{measure}", f"random_{measure}", *_COSTS
+        tables = {value: self._widen(value) for value in values}
+        for value in values[:2]:
             random = self._widen(f"random_{value}").drop(columns=ALL)
             tables[value].insert(1, RANDOM, random.mean(axis=1))
         return tables
@@ -195,33 +228,39 @@ class Comparison:
 
     def _format_summary(self) -> list[list[str]]:
         summary = self.summary().drop(columns="fit_seconds").dropna(axis=1, how="all")
-        if "error" in summary:
-            summary = summary.drop(columns="random_relative_error", errors="ignore")
+        if self._measure in summary:
+            summary = summary.drop(columns=f"random_relative_{self._measure}", errors="ignore")
         return _format(summary.rename(columns=lambda name: name.replace("_", " ")), "")
 
     def _format_tables(self) -> dict[str, list[list[str]]]:
         tables = {"Summary": self._format_summary()}
-        tables |= {title: _format(self.table(value), "-") for value, title in _TITLES.items()}
+        tables |= {title: _format(self.table(value), "-") for value, title in self._titles.items()}
         if self.tests["p"].notna().any():
             tests = self.tests.rename(columns={"p_holm": "p Holm"})
             tables["Wilcoxon tests"] = _format(tests, "-")
         return tables
 
 
-def measure_folds(folds: Sequence[Sequence[Result]], metric: str, rows: Rows) -> dict[str, float]:
+def measure_folds(
+    folds: Sequence[Sequence[Result]], metric: Metric, as_score: bool
+) -> dict[str, float]:
     """The figures of some folds together. Each has the selected, random and all rows' results."""
     sums = np.sum([[result.tally for result in fold] for fold in folds], axis=0)
-    scores = np.array([score_folds([tally], metric, rows)[0] for tally in sums])
-    error, random, whole = (1 - scores if is_accuracy(metric) else scores).tolist()
+    scores = np.array([metric.pool([tally])[0] for tally in sums])
+    if as_score:
+        unit = abs(scores[2]) if metric.name.startswith("neg_") else 1.0
+        name, relative = "score", (scores - scores[2]) / (unit or np.nan)
+    else:
+        scores = 1 - scores if metric.sign > 0 else scores
+        name, relative = "error", scores / (scores[2] or np.nan)
+    measures = [
+        f"{kind}{name}" for kind in ("", "random_", "all_", "relative_", "random_relative_")
+    ]
     own = [fold[0] for fold in folds]
     sizes = [(r.n_kept / r.n_train, r.column_share, r.select_seconds, r.fit_seconds) for r in own]
     names = ["retention", "column_share", "select_seconds", "fit_seconds"]
     return {
-        "error": error,
-        "random_error": random,
-        "all_error": whole,
-        "relative_error": error / whole if whole else np.nan,
-        "random_relative_error": random / whole if whole else np.nan,
+        **dict(zip(measures, [*scores.tolist(), *relative[:2].tolist()], strict=True)),
         "random_fit_seconds": sum(fold[1].fit_seconds for fold in folds) / len(folds),
         **dict(zip(names, np.mean(sizes, axis=0).tolist(), strict=True)),
     }
@@ -233,7 +272,7 @@ def _format(frame: pd.DataFrame, gap: str) -> list[list[str]]:
             return str(cell)
         if np.isnan(cell):
             return gap
-        return f"{cell:.2g}" if 0 < abs(cell) < 0.001 else f"{cell:.{4 if cell < 1 else 3}f}"
+        return f"{cell:.2g}" if 0 < abs(cell) < 0.001 else f"{cell:.{4 if abs(cell) < 1 else 3}f}"
 
     lines = frame.reset_index(allow_duplicates=True)
     return [list(lines), *([show(cell) for cell in line] for line in lines.itertuples(False, None))]

@@ -1,4 +1,4 @@
-"""The score against retention, for a method and for random rows."""
+"""The score against retention, for a method and for random rows, and what it says of more rows."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,36 +8,45 @@ import numpy as np
 import pandas as pd
 
 from nnsel._cluster import map_work
-from nnsel.evaluation.scores import score_folds
+from nnsel.evaluation.plan import Plan
+from nnsel.evaluation.scores import estimate_gain
 from nnsel.evaluation.trial import Result, Trial
+from nnsel.evaluation.verdict import count_digits, format_estimate
 
 SIZES = (0.05, 0.1, 0.25, 0.5)
-BUDGET_SECONDS = 12.0
+BUDGET_SECONDS, OPEN_BUDGET_SECONDS = 12.0, 40.0
+CLOSE, NEGLIGIBLE = 0.01, 0.005  # As shares of the score of all rows.
 
 
-def plan_curve(results: Sequence[dict[str, Result]], sized: bool) -> tuple[list[float], int, bool]:
-    """The sizes, the number of folds, and whether the method is run, to fit in the budget."""
+def plan_curve(
+    results: Sequence[dict[str, Result]], sized: bool, size_is_open: bool
+) -> tuple[list[float], int, bool]:
+    """The sizes, the number of folds, and whether the method is run, to fit in the budget.
+
+    Where the size is open, the curve is the answer, and the method runs on one fold at least.
+    """
     selected = [fold["selected"] for fold in results]
     retention = np.mean([each.n_kept / each.n_train for each in selected])
     sizes = [size for size in SIZES if not 0.7 < size / retention < 1.4]
     fit = np.mean([each.fit_seconds for each in selected])
     select = np.mean([each.select_seconds for each in selected])
-    n_folds = int(BUDGET_SECONDS / (len(sizes) * (select + 2 * fit) + 1e-9)) if sized else 0
-    if n_folds:
+    budget = OPEN_BUDGET_SECONDS if sized and size_is_open else BUDGET_SECONDS
+    n_folds = max(int(budget / (len(sizes) * (select + 2 * fit) + 1e-9)), int(size_is_open))
+    if sized and n_folds:
         return sizes, n_folds, True
-    return sizes, max(1, int(BUDGET_SECONDS / (len(sizes) * fit + 1e-9))), False
+    return sizes, max(1, int(budget / (len(sizes) * fit + 1e-9))), False
 
 
 def trace_curve(
-    trials: Sequence[Trial],
+    plan: Plan,
     results: Sequence[dict[str, Result]],
     method: Any,
     sizes: Sequence[float],
-    metric: str,
     n_jobs: int | None,
 ) -> pd.DataFrame:
-    """A line for each size, from the same folds. With `method=None`, only random rows are new."""
-    rows = trials[0].rows
+    """A line for each size, from the folds of `results`. With `method=None`, only random rows."""
+    metric = plan.metrics[0]
+    trials = [Trial(plan.rows, fold, plan.judge, [metric]) for fold in plan.folds[: len(results)]]
     jobs = [(size, at) for size in sizes for at in range(len(trials))]
     done = map_work(partial(_try_size, trials, method), jobs, n_jobs)
     points = [done[at : at + len(trials)] for at in range(0, len(done), len(trials))]
@@ -47,12 +56,58 @@ def trace_curve(
     for point in points:
         sizes_met = [fold.get("selected", fold["random"]) for fold in point]
         line = {"retention": np.mean([each.n_kept / each.n_train for each in sizes_met])}
+        line["n_rows"] = round(np.mean([each.n_kept for each in sizes_met]))
         for name in point[0]:
-            line[name] = score_folds([fold[name].tally for fold in point], metric, rows).mean()
+            line[name] = metric.pool([fold[name].tally for fold in point]).mean()
         lines.append(line)
     curve = pd.DataFrame(lines, columns=["retention", "selected", "random"])
-    curve = curve.assign(all=curve["random"].iloc[-1], n_folds=len(trials))
+    n_rows = [line["n_rows"] for line in lines]
+    curve = curve.assign(all=curve["random"].iloc[-1], n_folds=len(trials), n_rows=n_rows)
     return curve.groupby("retention", as_index=False).first()
+
+
+def advise(plan: Plan, results: Sequence[dict[str, Result]], curve: pd.DataFrame) -> str:
+    """Which selected size comes close to all rows, and whether more rows would still help."""
+    return " ".join(filter(None, [_name_size(plan, curve), _judge_more_rows(plan, results)]))
+
+
+def _name_size(plan: Plan, curve: pd.DataFrame) -> str:
+    points = curve[curve["retention"] < 1].dropna()
+    if len(points) < 2:
+        return ""
+    losses = plan.metrics[0].sign * (points["all"] - points["selected"])
+    enough = points[(losses <= CLOSE * points["all"].abs())[::-1].cummin()[::-1]]
+    if enough.empty:
+        return f"The largest selection here is not within {CLOSE:.0%} of the score of all rows."
+    return (
+        f"From {enough['n_rows'].iloc[0]:,} selected rows ({enough['retention'].iloc[0]:.0%}) on, "
+        f"the mean score is within {CLOSE:.0%} of that of all rows, or better."
+    )
+
+
+def _judge_more_rows(plan: Plan, results: Sequence[dict[str, Result]]) -> str:
+    """By the last doubling of random rows, paired in every fold: a later one seldom gains more."""
+    metric = plan.metrics[0]
+    whole, half = ([fold[name].tally for fold in results] for name in ("all", "half"))
+    gain, score = estimate_gain(metric, whole, half, plan.folds), metric.pool(whole).mean()
+    n_half, n_all = (round(np.mean([f[name].n_kept for f in results])) for name in ("half", "all"))
+    sampled = plan.n_table_rows > plan.rows.n_rows
+    sampled |= any(len(fold.train) < fold.n_whole for fold in plan.folds)
+    more = f"more than {n_all:,} rows" if sampled else "more rows"
+    if gain.high <= NEGLIGIBLE * abs(score):
+        answer = f"{more.capitalize()} would hardly help"
+    elif gain.low > 0:
+        answer = f"{more.capitalize()} would likely still help"
+    else:
+        answer = f"The noise leaves open whether {more} would help"
+    shown = format_estimate(gain, f"+.{count_digits(metric.name, score)}f")
+    text = f"{answer}: from {n_half:,} to {n_all:,} random rows, {metric.name} gains {shown}."
+    if sampled:
+        text += (
+            f" The curve ends at that sample, and does not show what all {plan.n_table_rows:,} "
+            "rows reach. max_rows (--max-rows) extends it."
+        )
+    return text
 
 
 def _try_size(trials: Sequence[Trial], method: Any, job: tuple[float, int]) -> dict[str, Result]:

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from nnsel.data.encoder import Encoder
-from nnsel.data.inputs import as_dense, as_table, take_rows, to_pandas_or_numpy
-from nnsel.data.row_values import check_row_mask, check_row_weights
-from nnsel.data.splits import code_groups, cut_by_rank, find_copies, order_in_time
+from nnsel.data.folds import Folds, find_strata
+from nnsel.data.inputs import as_dense, as_table
+from nnsel.data.rows import Rows
+from nnsel.data.splits import find_copies
 from nnsel.data.target import Target, as_outputs, has_target
-
-SKEW = 3  # Classes are skewed when the largest is this many times the smallest.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,7 +20,7 @@ class Dataset:
     """Rows to judge methods on, with all that belongs to them.
 
     Args:
-        task: "classification", "regression", or "auto" to tell from the target.
+        task: "classification", "regression", "multilabel", or "auto" to tell from the target.
         cv: This set's own folds: a count, a scikit-learn splitter, or (train, test) positions.
         groups: A group for each row. No group sits on both sides of a fold.
         time: A date or number for each row. Held-out rows come later than training rows.
@@ -42,43 +41,47 @@ class Dataset:
     y_true: Any = None
 
 
-class Rows:
-    """A checked data set. Every array has one value for each input row, `usable` or not."""
+class JudgedRows:
+    """Checked rows with their encoded target. Every array covers each input row, usable or not.
+
+    Attributes:
+        given: What a selector gets. Ids and empty columns are gone from its table.
+        codes, truth: The encoded targets to train on, and to score against.
+        kinds: What each of `columns` holds, in the words of `describe_column`.
+    """
 
     def __init__(self, data: Dataset) -> None:
         if data.y is None:
             raise ValueError("A subset is judged by how well it predicts a target. Pass y.")
-        self.table, self.numbers = _settle_columns(as_table(data.X))
-        self.n_rows = self.table.shape[0]
-        self.columns = pd.Index(getattr(self.table, "columns", range(self.table.shape[1])))
-        for name in ("y", "y_true", "groups", "time"):
-            if (values := getattr(data, name)) is not None:
-                self._check_length(name, values)
-        if data.groups is not None and data.time is not None:
-            raise ValueError("Rows are held out by group or by time, not both. Pass one of them.")
-        self.y = as_outputs(data.y)
+        table, self.kinds, self.numbers = _settle_columns(as_table(data.X))
+        self.given = Rows.check(
+            table,
+            data.y,
+            sample_weight=data.sample_weight,
+            always_keep=data.always_keep,
+            groups=data.groups,
+            time=data.time,
+        )
+        self.n_rows, self.y = self.given.n_rows, as_outputs(data.y)
+        self.columns = pd.Index(getattr(table, "columns", range(table.shape[1])))
         truth = self.y if data.y_true is None else as_outputs(data.y_true)
-        self.weights = check_row_weights(data.sample_weight, self.n_rows)
-        self.always_keep = check_row_mask("always_keep", data.always_keep, self.n_rows)
-        self.usable = has_target(self.y) & has_target(truth)
-        if self.weights is not None:
-            self.usable &= self.weights > 0
-        both = pd.concat([self.y, truth.set_axis(self.y.columns, axis=1)])
-        self.target = Target.fit(both[np.tile(self.usable, 2)], data.task)
+        if truth.shape != self.y.shape:
+            raise ValueError(
+                f"X has {self.n_rows} rows and y_true has shape {truth.shape}. "
+                "Pass one for each row, as in y."
+            )
+        truth = truth.set_axis(self.y.columns, axis=1)
+        self.has_true_labels = data.y_true is not None
+        self.usable = self.given.usable & has_target(truth)
+        # Told from y alone: beside the truth, even an id would repeat.
+        kind = Target.fit(self.y[self.usable], data.task).kind
+        self.target = Target.fit(pd.concat([self.y, truth])[np.tile(self.usable, 2)], kind)
         self.task = self.target.task
         self.codes, self.truth = self.target.encode(self.y), self.target.encode(truth)
         if not np.ptp(self.codes[self.usable], axis=0).any():
             raise ValueError("The target is constant, so there is nothing to learn. Pass another.")
-        self.groups = None if data.groups is None else code_groups(to_pandas_or_numpy(data.groups))
-        self.time = None if data.time is None else order_in_time(to_pandas_or_numpy(data.time))
-
-    @cached_property
-    def strata(self) -> np.ndarray:
-        """Codes to stratify by: the classes, or ten equally filled ranges of the first output."""
-        if self.task == "classification":
-            return np.maximum(self.codes, 0)
-        first = self.codes.reshape(self.n_rows, -1)[:, 0]
-        return cut_by_rank(first, 10)
+        self.strata = find_strata(self.codes, self.task)
+        self.folds = Folds(self.strata, self.given.groups, self.given.time)
 
     @cached_property
     def copies(self) -> np.ndarray:
@@ -93,41 +96,24 @@ class Rows:
     @property
     def inputs(self) -> Any:
         """The table, in the form that is quickest to encode."""
-        return self.table if self.numbers is None else self.numbers
-
-    @property
-    def skewed(self) -> bool:
-        """Whether plain accuracy would hide what happens to the small classes."""
-        if self.task != "classification":
-            return False
-        counts = np.bincount(self.truth[self.usable])
-        return bool(counts.max() >= SKEW * counts[counts > 0].min())
-
-    def take_y(self, rows: np.ndarray) -> Any:
-        """The targets of these rows in the user's labels or units."""
-        return take_rows(self.y.iloc[:, 0] if self.y.shape[1] == 1 else self.y, rows)
-
-    def _check_length(self, name: str, values: Any) -> None:
-        shape = np.shape(to_pandas_or_numpy(values))
-        if shape[:1] != (self.n_rows,):
-            raise ValueError(
-                f"X has {self.n_rows} rows and {name} has shape {shape}. Pass one for each row."
-            )
+        return self.given.table if self.numbers is None else self.numbers
 
 
-def _settle_columns(table: Any) -> tuple[Any, np.ndarray | None]:
-    """The table with its columns' kinds fixed, and as an array if it holds only numbers.
+def _settle_columns(table: Any) -> tuple[Any, list[str], np.ndarray | None]:
+    """The table with its columns' kinds fixed, those kinds, and an array if it holds only numbers.
 
     What a column holds is told once: in a fold, a row counter has gaps and would pass for an input.
     """
     if not isinstance(table, pd.DataFrame):
-        return table, as_dense(table)
+        return table, ["number"] * table.shape[1], as_dense(table)
     encoder = Encoder.fit(table)
     kinds = dict(zip(encoder.columns, encoder.kinds, strict=True))
     table = table.drop(columns=[name for name in kinds if kinds[name] in ("id", "empty")])
+    left = [kinds[name] for name in table]
     if all(dtype.kind in "fiu" for dtype in table.dtypes):
         numbers = table.to_numpy(float, na_value=np.nan)  # In one block, rows are quick to take.
-        return pd.DataFrame(numbers, table.index, table.columns), numbers
+        return pd.DataFrame(numbers, table.index, table.columns), left, numbers
     categories = [name for name in table if kinds[name] == "category"]
     counts = [name for name in table if kinds[name] == "number" and table[name].dtype.kind in "iu"]
-    return table.astype(dict.fromkeys(categories, "category") | dict.fromkeys(counts, float)), None
+    dtypes = dict.fromkeys(categories, "category") | dict.fromkeys(counts, float)
+    return table.astype(dtypes), left, None

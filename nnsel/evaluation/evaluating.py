@@ -12,23 +12,22 @@ from sklearn.utils.validation import has_fit_parameter
 from nnsel._checks import check_count
 from nnsel._cluster import map_work
 from nnsel._progress import progress_bar
-from nnsel.data.splits import make_rng
-from nnsel.evaluation.curve import plan_curve, trace_curve
-from nnsel.evaluation.dataset import Dataset, Rows
-from nnsel.evaluation.folds import Fold, make_folds, sample_fold
+from nnsel.data.inputs import take_rows
+from nnsel.evaluation.curve import advise, plan_curve, trace_curve
+from nnsel.evaluation.dataset import Dataset, JudgedRows
+from nnsel.evaluation.folds import Fold
 from nnsel.evaluation.judge import Judge
-from nnsel.evaluation.methods import find_judge, find_keep, make_method, name_method
-from nnsel.evaluation.scores import Estimate, estimate, is_accuracy, name_metrics, score_folds
+from nnsel.evaluation.leaks import describe_leaks
+from nnsel.evaluation.methods import find_keep, make_method, name_method
+from nnsel.evaluation.per_row import warn_of_undeclared
+from nnsel.evaluation.plan import Plan, make_plan
+from nnsel.evaluation.scores import estimate_gain, estimate_score
 from nnsel.evaluation.trial import Result, Trial
-from nnsel.evaluation.verdict import SUBSETS, Verdict
+from nnsel.evaluation.verdict import RANDOM_COLUMNS, SUBSETS, Verdict
 from nnsel.selectors.base import Selector
 from nnsel.selectors.quota import count_keep
 
-MIN_ROWS = 40
-N_FOLDS = 5
 N_DRAWS = 3
-REPEAT_BELOW = 2500  # Few rows are quick to judge, and five folds of them say little.
-MAX_TEST_ROWS = 20_000
 
 
 def evaluate(
@@ -37,6 +36,7 @@ def evaluate(
     method: Any = "auto",
     *,
     model: Any = None,
+    scoring: Any = None,
     keep: float | None = None,
     cv: Any = None,
     groups: Any = None,
@@ -45,7 +45,7 @@ def evaluate(
     always_keep: Any = None,
     y_true: Any = None,
     task: str = "auto",
-    max_rows: int | None = 4000,
+    max_rows: int | str | None = "auto",
     sizes: Sequence[float] | str | None = None,
     random_state: Any = None,
     n_jobs: int | None = None,
@@ -58,62 +58,73 @@ def evaluate(
         method: A name, "module:Class", a `Selector`, or an imbalanced-learn sampler.
         model: The judge: "mlp", "knn", "boosting", a name such as "1nn", or an estimator. A
             method given by name gets it too. By default the method's own model, or else "mlp".
+        scoring: A scikit-learn scorer or its name, which then decides. A method given by name gets
+            it too. By default the method's own, or else one that suits the target.
         keep: A share or a count of the input rows. A count is scaled to each fold.
         cv: A number of folds, a scikit-learn splitter, or (train, test) pairs. Five by default,
             twice over below 2,500 rows.
         groups, time, sample_weight, always_keep, y_true, task: As in `Dataset`.
-        max_rows: A training fold with more rows is sampled down to this. None uses all.
+        max_rows: A training fold with more rows is sampled down to this. None uses all. "auto" is
+            4,000, or up to 50,000 where it takes that to hold 200 rows of a rare event.
         sizes: Further shares to measure for `Verdict.curve`, or "auto" for those that are quick.
         settings: Go to the method.
     """
     settings |= {} if keep is None else {"keep": keep}
-    chooser = make_method(method, settings, None if model is None else Judge.parse(model))
-    judge = find_judge(chooser, model)
+    chooser = make_method(method, settings, None if model is None else Judge.parse(model), scoring)
     if task == "auto" and y is not None and isinstance(chooser, Selector):
         task = chooser.choose_task(y) or task
     per_row = {"sample_weight": sample_weight, "always_keep": always_keep, "y_true": y_true}
-    rows = Rows(Dataset(X, y, task=task, groups=groups, time=time, **per_row))
+    rows = JudgedRows(Dataset(X, y, task=task, groups=groups, time=time, **per_row))
     _check_sizes(rows, chooser, sizes)
-    verdict = Verdict(method=name_method(chooser), model=judge.name, task=rows.task)
-    if rows.n_distinct < MIN_ROWS:
-        note = f"too few rows. It takes {MIN_ROWS} distinct ones, and there are {rows.n_distinct}."
-        return replace(verdict, notes=(note,))
-    folds = _cut_folds(rows, cv, max_rows, make_rng(random_state))
-    if not folds:
-        return replace(verdict, notes=("no rows can be held out. Check groups, time and cv.",))
-
-    with progress_bar("Judging", len(folds), progress) as advance:
-        work = partial(_judge_fold, rows, chooser, judge)
-        results = map_work(work, folds, n_jobs, lambda *_: advance(1))
-
-    verdict = _pool(verdict, rows, folds, results)
-    notes = _write_notes(verdict, rows, folds, y_true is None)
-    weighted = any(fold["selected"].weighted for fold in results)
-    if weighted and not has_fit_parameter(judge.make(rows.task, 0), "sample_weight"):
-        notes.append(f"{judge.name} takes no row weights, so it was trained without them.")
-    curve = None
-    if sizes is not None:
-        n_folds, sized = len(folds), getattr(chooser, "meets_keep", False)
-        if isinstance(sizes, str):
-            sizes, n_folds, sized = plan_curve(results, sized)
-        trials = [Trial(rows, fold, judge) for fold in folds[:n_folds]]
-        metric = name_metrics(rows)[0]
-        curve = trace_curve(
-            trials, results[:n_folds], chooser if sized else None, sizes, metric, n_jobs
-        )
-    return replace(verdict, notes=tuple(notes), curve=curve)
+    warn_of_undeclared(chooser, rows.n_rows)
+    options = {"cv": cv, "max_rows": max_rows, "random_state": random_state}
+    plan = make_plan(rows, chooser, model=model, scoring=scoring, **options)
+    return judge_method(plan, chooser, describe_leaks(rows), sizes, n_jobs, progress)
 
 
-def _judge_fold(rows: Rows, method: Any, judge: Judge, fold: Fold) -> dict[str, Result]:
-    trial = Trial(rows, fold, judge)
-    selected = trial.try_method(method)
+def judge_method(
+    plan: Plan,
+    method: Any,
+    leaks: tuple[str, ...],
+    sizes: Sequence[float] | str | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Verdict:
+    """Carry out a plan. `leaks` lead the notes."""
+    verdict = Verdict(method=name_method(method), model=plan.judge.name, task=plan.rows.target.kind)
+    if not plan.folds:
+        return replace(verdict, notes=(*plan.notes, *leaks))
+    with progress_bar("Judging", len(plan.folds), progress) as advance:
+        work = partial(_judge_fold, plan, method, sizes is not None)
+        results = map_work(work, plan.folds, n_jobs, lambda *_: advance(1))
+    notes = (*leaks, *_write_notes(verdict, plan, results), *plan.notes)
+    verdict = replace(_pool(verdict, plan, results), notes=notes)
+    if sizes is None:
+        return verdict
+    n_folds, sized = len(results), getattr(method, "meets_keep", False)
+    if isinstance(sizes, str):
+        sizes, n_folds, sized = plan_curve(results, sized, plan.size_is_open)
+    curve = trace_curve(plan, results[:n_folds], method if sized else None, sizes, n_jobs)
+    return replace(verdict, curve=curve, advice=advise(plan, results, curve))
+
+
+def _judge_fold(plan: Plan, method: Any, with_half: bool, fold: Fold) -> dict[str, Result]:
+    metrics = plan.metrics if plan.probability is None else [*plan.metrics, plan.probability]
+    trial = Trial(plan.rows, fold, plan.judge, metrics)
+    selected, selection = trial.try_choice(method)
     # A small draw is cheap, and its luck would otherwise widen the interval.
     is_small = N_DRAWS * selected.n_kept <= selected.n_train
     random = trial.try_random(selected.n_kept, N_DRAWS if is_small else 1)
-    return {"selected": selected, "random": random, "all": trial.all_rows}
+    results = {"selected": selected, "random": random, "all": trial.all_rows}
+    results[RANDOM_COLUMNS] = selected
+    if selection is not None and selected.column_share < 1:
+        results[RANDOM_COLUMNS] = trial.try_random_columns(selection, N_DRAWS)
+    if with_half:
+        results["half"] = trial.try_random((selected.n_train + 1) // 2, 2)
+    return results
 
 
-def _check_sizes(rows: Rows, method: Any, sizes: Any) -> None:
+def _check_sizes(rows: JudgedRows, method: Any, sizes: Any) -> None:
     """Refuse what `select` would refuse: scaled to a fold, such a size would slip through."""
     if (keep := find_keep(method)) is not None:
         count = count_keep(keep, rows.n_rows)
@@ -130,51 +141,50 @@ def _check_sizes(rows: Rows, method: Any, sizes: Any) -> None:
         count_keep(size, rows.n_rows)
 
 
-def _cut_folds(rows: Rows, cv: Any, max_rows: int | None, rng: np.random.Generator) -> list[Fold]:
-    n_repeats = 2 if cv is None and rows.usable.sum() < REPEAT_BELOW else 1
-    folds = make_folds(rows, N_FOLDS if cv is None else cv, rng, n_repeats=n_repeats)
-    if max_rows is None:
-        return folds
-    n_train = max(check_count("max_rows", max_rows, MIN_ROWS), 10 * rows.target.n_classes)
-    return [sample_fold(fold, rows, n_train, max(MAX_TEST_ROWS, n_train)) for fold in folds]
-
-
-def _pool(
-    verdict: Verdict, rows: Rows, folds: list[Fold], results: list[dict[str, Result]]
-) -> Verdict:
+def _pool(verdict: Verdict, plan: Plan, results: list[dict[str, Result]]) -> Verdict:
     selected = [fold["selected"] for fold in results]
     table = pd.DataFrame(selected)[["n_train", "n_kept", "select_seconds"]].rename_axis("fold")
-    table.insert(1, "n_test", [len(fold.test) for fold in folds])
+    table.insert(1, "n_test", [len(fold.test) for fold in plan.folds])
+    column_share = float(np.mean([each.column_share for each in selected]))
+    subsets = (*SUBSETS, RANDOM_COLUMNS) if column_share < 1 else SUBSETS
     scores, gains = {}, {}
-    for metric in name_metrics(rows):
-        values = {
-            subset: score_folds([fold[subset].tally for fold in results], metric, rows)
-            for subset in SUBSETS
-        }
-        sign, most = (1, 1.0) if is_accuracy(metric) else (-1, np.inf)
-        scores[metric] = {
-            subset: Estimate(*np.clip(estimate(each, folds), 0, most).tolist())
-            for subset, each in values.items()
-        }
-        gains[metric] = {
-            subset: estimate(sign * (values["selected"] - values[subset]) + 0.0, folds)
-            for subset in ("random", "all")
-        }
-    for subset in SUBSETS:
-        tallies = ([fold[subset].tally] for fold in results)
-        table[subset] = [score_folds(each, next(iter(scores)), rows)[0] for each in tallies]
+    for at, metric in enumerate(plan.metrics):
+        tallies = {subset: [fold[subset].tallies[at] for fold in results] for subset in subsets}
+        found = {name: estimate_score(metric, each, plan.folds) for name, each in tallies.items()}
+        if not any(np.isnan(each.mean) for each in found.values()):
+            scores[metric.name] = found
+            gains[metric.name] = {
+                subset: estimate_gain(metric, tallies["selected"], tallies[subset], plan.folds)
+                for subset in subsets[1:]
+            }
+        elif at == 0:
+            raise ValueError(f"{metric.name} has no value in any fold. Use another scoring.")
+    for subset in subsets:
+        table[subset] = [plan.metrics[0].pool([fold[subset].tally])[0] for fold in results]
     return replace(
         verdict,
         scores=scores,
         gains=gains,
+        probabilities=_pool_probabilities(plan, results),
         retention=float((table["n_kept"] / table["n_train"]).mean()),
-        column_share=float(np.mean([each.column_share for each in selected])),
+        column_share=column_share,
         folds=table,
     )
 
 
-def _write_notes(verdict: Verdict, rows: Rows, folds: list[Fold], same_labels: bool) -> list[str]:
-    notes = []
+def _pool_probabilities(plan: Plan, results: list[dict[str, Result]]) -> dict[str, float]:
+    if (metric := plan.probability) is None:
+        return {}
+    held = np.concatenate([fold.test for fold in plan.folds])
+    weights = take_rows(plan.rows.given.weights, held)
+    means = {"true": np.average(plan.rows.truth[held] == metric.positive, weights=weights)}
+    for subset in SUBSETS:
+        means[subset] = metric.pool([fold[subset].tallies[-1] for fold in results]).mean()
+    return {name: float(mean) for name, mean in means.items()}
+
+
+def _write_notes(verdict: Verdict, plan: Plan, results: list[dict[str, Result]]) -> list[str]:
+    notes, rows, folds = [], plan.rows, plan.folds
     largest = max(folds, key=lambda fold: fold.n_whole)
     if len(largest.train) < largest.n_whole:
         notes.append(
@@ -187,9 +197,12 @@ def _write_notes(verdict: Verdict, rows: Rows, folds: list[Fold], same_labels: b
             f"{n_copies:,} rows repeat the inputs of another. Copies never sit on both sides of a "
             "fold, so the scores are for inputs that the model has not seen."
         )
-    if same_labels and "label-noise" in verdict.method.split("+"):
+    if not rows.has_true_labels and "label-noise" in verdict.method.split("+"):
         notes.append(
             "Held-out targets are as given, wrong ones too. That understates every score, and "
             "what cleaning gains."
         )
+    weighted = any(fold["selected"].weighted for fold in results)
+    if weighted and not has_fit_parameter(plan.judge.make(verdict.task, 0), "sample_weight"):
+        notes.append(f"{verdict.model} takes no row weights, so it was trained without them.")
     return notes

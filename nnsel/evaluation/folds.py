@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnsel._checks import check_count
-from nnsel.data.splits import assign_folds, draw_seed, stratified_order
-from nnsel.evaluation.dataset import Rows
-
-Pair = tuple[np.ndarray, np.ndarray]
+from nnsel.data.folds import Folds, Pair
+from nnsel.data.splits import draw_seed, stratified_order
+from nnsel.evaluation.dataset import JudgedRows
 
 
 class Fold(NamedTuple):
@@ -23,20 +22,21 @@ class Fold(NamedTuple):
 
 
 def make_folds(
-    rows: Rows, cv: Any, rng: np.random.Generator, *, n_repeats: int = 1, split_copies: bool = False
+    rows: JudgedRows,
+    cv: Any,
+    rng: np.random.Generator,
+    *,
+    n_repeats: int = 1,
+    split_copies: bool = False,
 ) -> list[Fold]:
     """The folds of `cv`: a count, a splitter or (train, test) pairs. No side is empty.
 
     Copies of a row stay on one side, unless `split_copies`.
     """
-    pairs: Iterable[Pair]
-    if not isinstance(cv, Integral):
-        pairs = _follow(rows, cv)
-    elif rows.time is not None:
-        pairs = _split_in_time(rows.time, check_count("cv", cv, 2))
+    if isinstance(cv, Integral):
+        pairs = _split(rows, check_count("cv", cv, 2), n_repeats, not split_copies, rng)
     else:
-        ties = rows.copies if rows.groups is None and not split_copies else rows.groups
-        pairs = _split_at_random(rows, check_count("cv", cv, 2), n_repeats, ties, rng)
+        pairs = _follow(rows, cv)
     folds = []
     for train, test in pairs:
         train, test = train[rows.usable[train]], test[rows.usable[test]]
@@ -47,7 +47,7 @@ def make_folds(
     return folds
 
 
-def sample_fold(fold: Fold, rows: Rows, n_train: int, n_test: int) -> Fold:
+def sample_fold(fold: Fold, rows: JudgedRows, n_train: int, n_test: int) -> Fold:
     """The fold with at most this many rows on each side, and some of every class."""
     rng = np.random.default_rng([fold.seed, 0])
     train = draw_rows(rows, fold.train, n_train, rng)
@@ -55,7 +55,7 @@ def sample_fold(fold: Fold, rows: Rows, n_train: int, n_test: int) -> Fold:
 
 
 def draw_rows(
-    rows: Rows,
+    rows: JudgedRows,
     among: np.ndarray,
     count: int,
     rng: np.random.Generator,
@@ -73,37 +73,27 @@ def draw_rows(
     return np.sort(order[np.argsort(rank, kind="stable")[:count]])
 
 
-def _split_at_random(
-    rows: Rows, n_folds: int, n_repeats: int, ties: np.ndarray | None, rng: np.random.Generator
+def _split(
+    rows: JudgedRows, n_folds: int, n_repeats: int, tied: bool, rng: np.random.Generator
 ) -> Iterator[Pair]:
     usable = np.flatnonzero(rows.usable)
-    for _ in range(n_repeats):
-        folds = assign_folds(
-            rows.strata[usable], n_folds, rng, None if ties is None else ties[usable]
-        )
-        for fold in np.unique(folds):
-            yield usable[folds != fold], usable[folds == fold]
+    folds = (rows.folds.tie(rows.copies) if tied else rows.folds).take(usable)
+    for _ in range(n_repeats if folds.time is None else 1):
+        for train, test in folds.split(n_folds, rng):
+            yield usable[train], usable[test]
 
 
-def _split_in_time(time: np.ndarray, n_folds: int) -> Iterator[Pair]:
-    """Hold out the later half in consecutive spans, and train on all that came before each."""
-    places = (len(time) * np.linspace(0.5, 1, n_folds, endpoint=False)).astype(int)
-    starts = np.unique(np.sort(time)[places])
-    for start, end in zip(starts, [*starts[1:], np.inf], strict=True):
-        yield np.flatnonzero(time < start), np.flatnonzero((time >= start) & (time < end))
-
-
-def _follow(rows: Rows, cv: Any) -> Iterator[Pair]:
+def _follow(rows: JudgedRows, cv: Any) -> Iterator[Pair]:
     """The user's folds. A splitter sees the rows in the order of time, if there is one."""
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(
             f"cv={cv!r} is not allowed. "
             "Pass a number of folds, a scikit-learn splitter, or (train, test) pairs."
         )
-    order = np.arange(rows.n_rows)
+    order, groups, time = np.arange(rows.n_rows), rows.folds.groups, rows.folds.time
     if hasattr(cv, "split"):
-        order = order if rows.time is None else np.argsort(rows.time, kind="stable")
-        cv = cv.split(np.empty((rows.n_rows, 1)), rows.strata[order], rows.groups)
+        order = order if time is None else np.argsort(time, kind="stable")
+        cv = cv.split(np.empty((rows.n_rows, 1)), rows.strata[order], groups)
     for pair in cv:
         try:
             train, test = (np.sort(order[np.asarray(side)]) for side in pair)
@@ -112,23 +102,24 @@ def _follow(rows: Rows, cv: Any) -> Iterator[Pair]:
                 f"cv holds a fold that is not two lists of positions below {rows.n_rows}. "
                 "Pass (train, test) pairs."
             ) from error
-        _check_leaks(rows, train, test)
+        _check_sides(rows.folds, train[rows.usable[train]], test[rows.usable[test]])
         yield train, test
 
 
-def _check_leaks(rows: Rows, train: np.ndarray, test: np.ndarray) -> None:
+def _check_sides(folds: Folds, train: np.ndarray, test: np.ndarray) -> None:
     if np.isin(test, train).any():
         raise ValueError("cv trains on rows that it holds out. Pass folds that do not overlap.")
-    if rows.groups is not None and np.isin(rows.groups[test], rows.groups[train]).any():
+    if folds.groups is not None and np.isin(folds.groups[test], folds.groups[train]).any():
         raise ValueError("cv puts a group on both sides of a fold. Use GroupKFold, or a count.")
-    if rows.time is not None and rows.time[train].max() > rows.time[test].min():
+    time = folds.time
+    if time is not None and time[train].max(initial=0) > time[test].min(initial=len(time)):
         raise ValueError("cv trains on later rows than it tests. Use TimeSeriesSplit, or a count.")
 
 
-def _part_copies(rows: Rows, train: np.ndarray, test: np.ndarray) -> Pair:
+def _part_copies(rows: JudgedRows, train: np.ndarray, test: np.ndarray) -> Pair:
     """Leave copies only on the side of the first of them: in time, that is the training side."""
     first = np.full((2, rows.n_rows), np.inf)
-    np.minimum.at(first[0], rows.copies[train], train if rows.time is None else -1)
+    np.minimum.at(first[0], rows.copies[train], train if rows.folds.time is None else -1)
     np.minimum.at(first[1], rows.copies[test], test)
     trains = (first[0] < first[1])[rows.copies]
     return train[trains[train]], test[~trains[test]]

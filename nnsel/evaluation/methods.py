@@ -7,23 +7,30 @@ from sklearn.base import clone
 
 from nnsel._checks import suggest
 from nnsel.evaluation.judge import Judge
+from nnsel.evaluation.per_row import is_ours
 from nnsel.selectors.base import Selector
 from nnsel.selectors.chain import Chain
 from nnsel.selectors.learners.knn import KNN
 from nnsel.selectors.registry import make_selector, name_of
 
 
-def make_method(method: Any, settings: dict[str, Any], judge: Judge | None = None) -> Any:
+def make_method(
+    method: Any, settings: dict[str, Any], judge: Judge | None = None, scoring: Any = None
+) -> Any:
     """A new `Selector`, or a sampler with `fit_resample`, that has these settings.
 
-    A selector that is given by name and has the setting `model` is told who the judge is. An
-    evolutionary search gets the k of a k-NN judge, since a subset for 1-NN is too small for 5-NN.
+    A selector that is given by name and has the setting `model` or `scoring` is told the judge's.
+    An evolutionary search gets the k of a k-NN judge: a subset for 1-NN is too small for 5-NN.
     """
     named = isinstance(method, str)
     method = load_method(method)
     if not isinstance(method, str | Selector):
         return _copy_sampler(method, settings)
     selector = make_selector(method, **settings)
+    if named and scoring is not None and "scoring" not in settings:
+        for step in selector, *_steps(selector):
+            if "scoring" in step.get_params(deep=False):
+                step.set_params(scoring=scoring)
     if named and judge is not None and "model" not in settings:
         for step in _steps(selector):
             own = step.get_params(deep=False)
@@ -60,6 +67,13 @@ def find_judge(method: Any, model: Any = None) -> Judge:
     if judge.n_neighbors is None and getattr(own, "model", None) == "knn":
         judge = judge._replace(n_neighbors=getattr(own, "n_neighbors", None))
     return judge._replace(scale=getattr(method, "scale", "standard"))
+
+
+def find_scoring(method: Any, scoring: Any = None) -> Any:
+    """`scoring`, or else the one that a method of nnsel's chooses rows by, or else None."""
+    steps = [step for step in (method, *_steps(method)[::-1]) if is_ours(type(step))]
+    given = (scoring, *(getattr(step, "scoring", None) for step in steps))
+    return next((each for each in given if each is not None), None)
 
 
 def find_keep(method: Any) -> float | None:

@@ -1,15 +1,18 @@
-"""Pool held-out errors over folds, and put an interval around them."""
+"""Pool the tallies of folds, and put an interval around them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, final
 
 import numpy as np
 from scipy.special import stdtrit
 
-from nnsel.evaluation.dataset import Rows
+from nnsel.data.predictions import Predictions
+from nnsel.data.scoring import Metric
 from nnsel.evaluation.folds import Fold
 
 CONFIDENCE = 0.95
+_SHARES = ("average_precision", "roc_auc", "f1", "precision", "recall", "jaccard")
 
 
 class Estimate(NamedTuple):
@@ -20,57 +23,50 @@ class Estimate(NamedTuple):
     high: float
 
 
-def tally_errors(rows: Rows, test: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-    """The summed loss and the summed weight, in two lines, for each class or each output."""
-    truth = rows.truth[test]
-    weights = np.ones(len(test)) if rows.weights is None else rows.weights[test]
-    if rows.task == "classification":
-        sums = weights * (prediction != truth), weights
-        return np.array([np.bincount(truth, each, rows.target.n_classes) for each in sums])
-    if not np.isfinite(prediction).all():
-        raise ValueError("The model predicted NaN or infinity. Scale the columns, or use another.")
-    losses = weights @ np.square(prediction - truth).reshape(len(test), -1)
-    return np.array([losses, np.full_like(losses, weights.sum())])
+@final
+@dataclass(frozen=True, eq=False)
+class MeanProbability(Metric):
+    """The mean probability that a model gives to the class with the code `positive`."""
+
+    positive: int
+
+    def tally(self, held: Predictions) -> np.ndarray:
+        chances = held.by_class("predict_proba", self.target.n_classes)[:, self.positive]
+        return np.array([[held.counts @ chances], [held.counts.sum()]])
 
 
-def name_metrics(rows: Rows) -> list[str]:
-    """The metrics that suit this target. The first decides."""
-    if rows.task == "classification":
-        return ["balanced accuracy", "accuracy"] if rows.skewed else ["accuracy"]
-    return ["RMSE"] if rows.target.n_outputs == 1 else ["standardized RMSE"]
+def estimate_score(
+    metric: Metric, tallies: Sequence[np.ndarray], folds: Sequence[Fold]
+) -> Estimate:
+    """The metric over all folds, with an interval that stays inside the metric's range."""
+    score = _estimate(metric.pool(tallies), folds, _find_defined(tallies))
+    is_share = metric.name.endswith("accuracy") or metric.name.split("_score")[0] in _SHARES
+    is_share |= metric.name.startswith(tuple(f"{name}_" for name in _SHARES[1:]))
+    least, most = (0, np.inf) if metric.sign < 0 else (-np.inf, np.inf)
+    if is_share and 0 <= score.mean <= 1:
+        least, most = 0, 1
+    return Estimate(*np.clip(score, least, most).tolist())
 
 
-def is_accuracy(metric: str) -> bool:
-    """Whether higher is better."""
-    return metric.endswith("accuracy")
+def estimate_gain(
+    metric: Metric, own: Sequence[np.ndarray], rival: Sequence[np.ndarray], folds: Sequence[Fold]
+) -> Estimate:
+    """The paired lead of one subset's tallies over another's. Positive is better."""
+    leads = metric.sign * (metric.pool(own) - metric.pool(rival)) + 0.0
+    return _estimate(leads, folds, _find_defined(own) & _find_defined(rival))
 
 
-def score_folds(tallies: Sequence[np.ndarray], metric: str, rows: Rows) -> np.ndarray:
-    """A value for each fold, whose mean is the metric over all held-out rows together.
-
-    Each is the pooled metric plus the fold's first-order influence on it. With equal stratified
-    folds that is the fold's own accuracy; unlike that, it holds when a fold lacks a class.
-    """
-    sums = np.array(tallies, dtype=float)
-    if metric == "accuracy":
-        sums = sums.sum(axis=2, keepdims=True)
-    losses, weights = sums[:, :, sums[:, 1].sum(axis=0) > 0].transpose(1, 0, 2)
-    rates = losses.sum(axis=0) / weights.sum(axis=0)
-    influence = (losses - rates * weights) / weights.mean(axis=0)
-    if is_accuracy(metric):
-        return 1 - (rates + influence).mean(axis=1)
-    roots = np.sqrt(rates)
-    values = (roots + influence / (2 * np.where(roots > 0, roots, 1.0))).mean(axis=1)
-    return values * rows.target.spread[0] if metric == "RMSE" else values
+def _find_defined(tallies: Sequence[np.ndarray]) -> np.ndarray:
+    return np.array([tally[1].any() for tally in tallies])
 
 
-def estimate(values: np.ndarray, folds: Sequence[Fold]) -> Estimate:
+def _estimate(values: np.ndarray, folds: Sequence[Fold], defined: np.ndarray) -> Estimate:
     """The corrected resampled t interval of Nadeau and Bengio (2003).
 
     Folds share training rows, so their variance is not just divided by their number. Where the
     training rows are a sample, folds share fewer, and the correction shrinks in proportion.
     """
-    mean = float(values.mean())
+    mean, values = float(values.mean()), values[defined]
     if len(values) < 2:
         return Estimate(mean, np.nan, np.nan)
     overlap = np.mean([len(fold.test) * len(fold.train) / fold.n_whole**2 for fold in folds])

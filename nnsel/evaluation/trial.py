@@ -1,19 +1,23 @@
 """One fold: choose among its training rows, train the judge on them, and score the held-out."""
 
 import time
-from copy import deepcopy
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnsel.data.encoder import Encoder
 from nnsel.data.inputs import take_rows
-from nnsel.evaluation.dataset import Rows
+from nnsel.data.predictions import Predictions
+from nnsel.data.rows import Rows
+from nnsel.data.scoring import Metric
+from nnsel.evaluation.dataset import JudgedRows
 from nnsel.evaluation.folds import Fold, draw_rows
 from nnsel.evaluation.judge import Judge
 from nnsel.evaluation.methods import find_keep, name_method
-from nnsel.evaluation.scores import tally_errors
+from nnsel.evaluation.per_row import take_settings
+from nnsel.selection import Selection
 from nnsel.selectors.base import Selector
 from nnsel.selectors.learners import Origin, fit_learner
 from nnsel.selectors.quota import count_keep
@@ -23,9 +27,9 @@ LEAST_SAMPLED_KEEP = 300
 
 
 class Result(NamedTuple):
-    """How one subset did. `tally` is from `tally_errors`, and `weighted` says weights differed."""
+    """How one subset did: a tally for each metric. `weighted` says that its weights differed."""
 
-    tally: np.ndarray
+    tallies: tuple[np.ndarray, ...]
     n_kept: int
     n_train: int
     fit_seconds: float
@@ -33,21 +37,28 @@ class Result(NamedTuple):
     column_share: float = 1.0
     weighted: bool = False
 
+    @property
+    def tally(self) -> np.ndarray:
+        """That of the metric that decides."""
+        return self.tallies[0]
+
 
 class Trial:
     """A fold, encoded by its training rows alone. Every subset meets the same judge and seed."""
 
-    def __init__(self, rows: Rows, fold: Fold, judge: Judge) -> None:
-        self.rows, self.fold = rows, fold
+    def __init__(
+        self, rows: JudgedRows, fold: Fold, judge: Judge, metrics: Sequence[Metric]
+    ) -> None:
+        self.rows, self.fold, self.metrics = rows, fold, metrics
         self._all_rows: Result | None = None
-        self.learner = judge.make(rows.task, fold.seed)
+        self.learner = judge.make(rows.target.kind, fold.seed)
         inputs = take_rows(rows.inputs, fold.train)
         self.encoder = Encoder.fit(inputs, judge.scale, warn=False)
         self.X = self.encoder.transform(inputs)
         self.X_test = self.encoder.transform(take_rows(rows.inputs, fold.test))
-        self.weights = None if rows.weights is None else rows.weights[fold.train]
+        self.weights = take_rows(rows.given.weights, fold.train)
         self.y = rows.codes[fold.train]
-        if rows.task == "regression":
+        if rows.target.kind == "regression":
             self.center, spread = self.y.mean(axis=0), self.y.std(axis=0)
             self.spread = np.where(spread > 0, spread, 1.0)
             self.y = (self.y - self.center) / self.spread
@@ -57,7 +68,7 @@ class Trial:
         """The result of training on every training row."""
         # Python 3.11's cached_property has one lock for all instances: folds would take turns.
         if self._all_rows is None:
-            self._all_rows = self._judge(self.X, self.y, self.weights)
+            self._all_rows = self._judge(self.X, self.y, self.weights, np.arange(len(self.X)))
         return self._all_rows
 
     def try_random(self, count: int, n_draws: int = 1) -> Result:
@@ -68,54 +79,65 @@ class Trial:
         rng = np.random.default_rng([self.fold.seed, 1])
         results = []
         for _ in range(n_draws):
-            drawn = draw_rows(self.rows, train, count, rng, self.rows.always_keep)
+            drawn = draw_rows(self.rows, train, count, rng, self.rows.given.always_keep)
             at = np.searchsorted(train, drawn)
             results.append(self._judge(self.X[at], self.y[at], take_rows(self.weights, at), at))
-        return results[0]._replace(tally=np.mean([each.tally for each in results], axis=0))
+        return _average(results)
 
     def try_method(self, method: Any, keep: float | None = None) -> Result:
         """The result of the rows that `method` chooses. `keep` replaces its own size."""
-        method = deepcopy(method)
+        return self.try_choice(method, keep)[0]
+
+    def try_choice(self, method: Any, keep: float | None = None) -> tuple[Result, Selection | None]:
+        """That result, and the selection if the method is a selector."""
+        method = take_settings(method, self.fold.train, self.rows.n_rows)
         if getattr(method, "random_state", 0) is None:
             method.random_state = self.fold.seed
-        if isinstance(method, Selector):
-            return self._try_selector(method, find_keep(method) if keep is None else keep)
-        return self._try_sampler(method)
+        if not isinstance(method, Selector):
+            return self._try_sampler(method), None
+        result = self._try_selector(method, find_keep(method) if keep is None else keep)
+        return result, method.selection_
+
+    def try_random_columns(self, selection: Selection, n_draws: int) -> Result:
+        """The mean result of the selection's rows, with as many random columns as it keeps."""
+        rng, sources = np.random.default_rng([self.fold.seed, 2]), self.encoder.sources
+        count = len(np.unique(sources[self._find_columns(selection)[sources]]))
+        at, results = selection.indices, []
+        for _ in range(n_draws):
+            columns = np.isin(sources, rng.choice(np.unique(sources), count, replace=False))
+            results.append(self._judge(self.X[at], self.y[at], selection.weights[at], at, columns))
+        return _average(results)
 
     def scale_keep(self, keep: float, min_per_class: int = 1) -> int:
         """`keep`, a share or a count of the whole input, as a count of this fold's rows."""
         rows, train = self.rows, self.fold.train
         share = count_keep(keep, rows.n_rows) / rows.usable.sum()
         count = max(share * len(train), min(share * self.fold.n_whole, LEAST_SAMPLED_KEEP), 1)
-        least = np.bincount(rows.strata[train], rows.always_keep[train])
+        least = np.bincount(rows.strata[train], rows.given.always_keep[train])
         if rows.task == "classification":
             least = np.maximum(least, np.minimum(np.bincount(self.y), min_per_class))
         return int(min(max(count + 0.5, least.sum()), len(train)))
 
     @cached_property
-    def _as_given(self) -> tuple[Any, Any]:
-        return take_rows(self.rows.table, self.fold.train), self.rows.take_y(self.fold.train)
+    def _given(self) -> Rows:
+        return self.rows.given.take(self.fold.train)
+
+    def _find_columns(self, selection: Selection) -> np.ndarray:
+        columns = self.rows.columns
+        return columns.isin(columns if selection.columns is None else list(selection.columns))
 
     def _try_selector(self, selector: Selector, keep: float | None) -> Result:
-        rows, train = self.rows, self.fold.train
-        for name, value in list(vars(selector).items()):  # Such as the user's own predictions.
-            if getattr(value, "shape", ())[:1] == (rows.n_rows,):
-                setattr(selector, name, take_rows(value, train))
         if keep is not None:
             selector.keep = self.scale_keep(keep, selector.min_per_class)
-        selector.task, selector.progress = rows.task, False
-        X, y = self._as_given
+        selector.task, selector.progress = self.rows.target.kind, False
+        given = self._given
         start = time.perf_counter()
-        selector.fit(X, y, sample_weight=self.weights, always_keep=rows.always_keep[train])
+        given.fit(selector)
         seconds = time.perf_counter() - start
         selection = selector.selection_
-        if (
-            selection.info.get("stopped") == "interrupt"
-        ):  # A search that was cut short is no result.
+        if selection.info.get("stopped") == "interrupt":  # A search cut short is no result.
             raise KeyboardInterrupt
-        used = np.ones(len(rows.columns), bool)
-        if selection.columns is not None:
-            used = rows.columns.isin(list(selection.columns))
+        used = self._find_columns(selection)
         at, columns = selection.indices, used[self.encoder.sources]
         weights = selection.weights[at]
         if selection.mask.all() and used.all() and self.weights is None and not np.ptp(weights):
@@ -127,7 +149,7 @@ class Trial:
     def _try_sampler(self, sampler: Any) -> Result:
         """A sampler gets encoded rows, and may make up rows of its own."""
         rows, name = self.rows, name_method(sampler)
-        if rows.always_keep.any():
+        if rows.given.always_keep.any():
             raise ValueError(f"{name} cannot honor always_keep. Leave it out, or use a selector.")
         # Some samplers fail on text, so they get codes unless their settings name the labels.
         strategy = getattr(sampler, "sampling_strategy", "")
@@ -144,7 +166,9 @@ class Trial:
             raise ValueError(f"{name} cannot honor sample_weight. Leave it out, or use a selector.")
         weights = None if self.weights is None else self.weights[sampler.sample_indices_]
         y = rows.target.encode(y) if as_labels else np.asarray(y)
-        return self._judge(np.asarray(X), y, weights)._replace(select_seconds=seconds)
+        held_apart = rows.folds.groups is not None or rows.folds.time is not None
+        at = getattr(sampler, "sample_indices_", None) if held_apart else None
+        return self._judge(np.asarray(X), y, weights, at)._replace(select_seconds=seconds)
 
     def _judge(
         self,
@@ -157,12 +181,30 @@ class Trial:
         X_test, X_all = self.X_test, self.X
         if columns is not None and not columns.all():
             X, X_test, X_all = (each.compress(columns, axis=1) for each in (X, X_test, X_all))
-        origin = None if at is None else Origin(X_all, self.y, self.weights, at)
+        rows, test = self.rows, self.fold.test
+        folds = rows.folds.take(self.fold.train)
+        origin = None if at is None else Origin(X_all, self.y, self.weights, at, folds)
         start = time.perf_counter()
-        prediction = fit_learner(self.learner, X, y, weights, origin).predict(X_test)
+        held = Predictions(
+            fit_learner(self.learner, X, y, weights, origin),
+            X_test,
+            rows.truth[test],
+            take_rows(rows.given.weights, test),
+            self._to_codes,
+            partial(take_rows, rows.given.table, test),
+        )
+        tallies = tuple(metric.tally(held) for metric in self.metrics)
         seconds = time.perf_counter() - start
-        if self.rows.task == "regression":
-            prediction = np.reshape(prediction, (-1, *self.y.shape[1:])) * self.spread + self.center
-        tally = tally_errors(self.rows, self.fold.test, prediction)
         weighted = weights is not None and bool(np.ptp(weights) > 1e-9)
-        return Result(tally, len(X), len(self.X), seconds, weighted=weighted)
+        return Result(tallies, len(X), len(self.X), seconds, weighted=weighted)
+
+    def _to_codes(self, prediction: np.ndarray) -> np.ndarray:
+        """From this fold's own standardization back to that of the whole target."""
+        if self.rows.target.kind != "regression":
+            return prediction
+        return np.reshape(prediction, (-1, *self.y.shape[1:])) * self.spread + self.center
+
+
+def _average(results: Sequence[Result]) -> Result:
+    by_metric = zip(*(each.tallies for each in results), strict=True)
+    return results[0]._replace(tallies=tuple(np.mean(each, axis=0) for each in by_metric))

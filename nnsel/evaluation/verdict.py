@@ -1,5 +1,6 @@
 """What cross-validation says about a method, in figures and in words."""
 
+import json
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 import pandas as pd
 
 from nnsel.evaluation.markup import write_text
-from nnsel.evaluation.scores import Estimate, is_accuracy
+from nnsel.evaluation.scores import Estimate
 
 SUBSETS = ("selected", "random", "all")
+RANDOM_COLUMNS = "random columns"
+_PLAIN = {"accuracy": "plain accuracy"}
 _ROUNDING = 1e-12
 
 
@@ -20,12 +23,16 @@ class Verdict:
     Attributes:
         method, model, task: What was judged, by which learner, and on what task.
         scores: `scores[metric][subset]` is an `Estimate` (mean, low, high) for "selected",
-            "random" and "all". The first metric decides. Empty where there is no verdict.
-        gains: `gains[metric][subset]` is the paired lead of the selected rows over "random" or
-            "all". Positive is better, for an error too.
+            "random" and "all". Where columns went, "random columns" is the selected rows with as
+            many random ones. The first metric decides. Empty where there is no verdict.
+        gains: `gains[metric][subset]` is the paired lead of the selected rows over each other
+            subset. Positive is better, for an error too.
+        probabilities: For a rare event, its "true" rate among the held-out rows, and its mean
+            predicted probability from the "selected", "random" and "all" rows. Or else empty.
         retention, column_share: The shares of the training rows and columns that were kept.
         folds: The sizes, scores and times of each fold.
         curve: The deciding metric against retention, or None.
+        advice: With a curve, how many rows are enough, and whether more would still help.
         notes: What to know when reading the figures, or why there are none.
     """
 
@@ -34,10 +41,12 @@ class Verdict:
     task: str
     scores: dict[str, dict[str, Estimate]] = field(default_factory=dict)
     gains: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    probabilities: dict[str, float] = field(default_factory=dict)
     retention: float = math.nan
     column_share: float = 1.0
     folds: pd.DataFrame = field(default_factory=pd.DataFrame)
     curve: pd.DataFrame | None = None
+    advice: str | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -62,8 +71,13 @@ class Verdict:
         whole = (
             "not clearly different from" if against_all == "no better" else f"{against_all} than"
         )
+        columns = ""
+        if RANDOM_COLUMNS in gains:
+            lead = _decide(gains[RANDOM_COLUMNS])
+            columns = f" The kept columns are {lead} than as many random columns."
         if self.retention == 1 and self.column_share < 1:
-            return f"With {self.column_share:.0%} of the columns, the table is {whole} the whole."
+            share = f"{self.column_share:.0%}"
+            return f"With {share} of the columns, the table is {whole} the whole.{columns}"
         if self.retention == 1 and gains["all"] == (0, 0, 0):
             return f"{self.method} removes nothing, so it is no better than random or all rows."
         text = f"The selected rows are {self.outcome} than random rows of the same size"
@@ -71,13 +85,16 @@ class Verdict:
             text += " (their lead is within the noise)"
         contrast = against_all == ("worse" if self.outcome == "better" else "better")
         text += f", {'but' if contrast else 'and'} {whole} all rows."
-        for metric in list(self.gains)[1:]:
-            other = _decide(self.gains[metric]["random"])
-            if other not in (self.outcome, "no better"):
-                text += (
-                    f" That is by {self.metric}; by plain {metric} they are {other} than random."
-                )
-        return text
+        others = {metric: _decide(gain["random"]) for metric, gain in self.gains.items()}
+        dissent = [
+            f"by {' and '.join(names)} they are {outcome} than random"
+            for outcome in ("better", "worse")
+            if outcome != self.outcome
+            and (names := [_PLAIN.get(name, name) for name in others if others[name] == outcome])
+        ]
+        if dissent:
+            text += f" That is by {self.metric}; {', and '.join(dissent)}."
+        return text + columns
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each metric and subset: the score, and the selected rows' gain over it."""
@@ -90,7 +107,7 @@ class Verdict:
         return pd.DataFrame(lines, columns=names).set_index(["metric", "subset"])
 
     def to_dict(self) -> dict[str, Any]:
-        """The verdict as JSON can hold it, without the folds and the curve."""
+        """The verdict as JSON can hold it, without the folds."""
 
         def plain(estimates: dict[str, dict[str, Estimate]]) -> dict[str, Any]:
             return {
@@ -107,18 +124,54 @@ class Verdict:
             "n_folds": len(self.folds),
             "scores": plain(self.scores),
             "gains": plain(self.gains),
+            "probabilities": dict(self.probabilities),
+            "curve": None
+            if self.curve is None
+            else json.loads(self.curve.to_json(orient="records")),
+            "advice": self.advice,
             "notes": list(self.notes),
         }
 
     def format_table(self, metric: str) -> list[list[str]]:
         """One metric's figures as lines of text cells. The first line names the columns."""
-        digits = _count_digits(metric, self.scores[metric]["all"].mean)
+        digits = count_digits(metric, self.scores[metric]["all"].mean)
         shares = {"selected": self.retention, "random": min(self.retention, 1), "all": 1}
-        gains = {subset: _show(gain, f"+.{digits}f") for subset, gain in self.gains[metric].items()}
+        shares[RANDOM_COLUMNS] = self.retention
+        gains = {
+            subset: format_estimate(gain, f"+.{digits}f")
+            for subset, gain in self.gains[metric].items()
+        }
         lines = [["trained on", "share", f"{metric} (95% interval)", "gain of selected rows"]]
         for subset, score in self.scores[metric].items():
-            figures = [f"{shares[subset]:.1%}", _show(score, f".{digits}f"), gains.get(subset, "")]
-            lines.append([f"{subset} rows", *figures])
+            figures = [
+                f"{shares[subset]:.1%}",
+                format_estimate(score, f".{digits}f"),
+                gains.get(subset, ""),
+            ]
+            lines.append([subset if subset == RANDOM_COLUMNS else f"{subset} rows", *figures])
+        return lines
+
+    def format_probabilities(self) -> list[list[str]]:
+        """The mean predicted probability of a rare event beside its true rate, as such lines."""
+        rate = self.probabilities["true"]
+        style = f".{max(1, -math.floor(math.log10(rate or 1)))}%"
+        lines = [["trained on", "mean probability of the rare class", "true rate"]]
+        means = ((subset, self.probabilities[subset]) for subset in SUBSETS)
+        return lines + [
+            [f"{name} rows", f"{mean:{style}}", f"{rate:{style}}"] for name, mean in means
+        ]
+
+    def format_curve(self) -> list[list[str]]:
+        """The curve as such lines, or none without one."""
+        if self.curve is None or self.metric is None:
+            return []
+        digits = count_digits(self.metric, self.scores[self.metric]["all"].mean)
+        lines = [["rows", "share", f"{self.metric}, selected", "random"]]
+        for point in self.curve.itertuples():
+            scores = (
+                "" if math.isnan(x) else f"{x:.{digits}f}" for x in (point.selected, point.random)
+            )
+            lines.append([f"{point.n_rows:,}", f"{point.retention:.1%}", *scores])
         return lines
 
     def plot(self) -> Any:
@@ -131,8 +184,13 @@ class Verdict:
         if not self.scores:
             return self.sentence
         head = f"{self.sentence}\nJudge: {self.model}, {len(self.folds)} folds."
-        tables = (write_text(self.format_table(metric)) for metric in self.scores)
-        return "\n\n".join([head, *tables, *self.notes])
+        parts = [head, *(write_text(self.format_table(metric)) for metric in self.scores)]
+        if self.probabilities:
+            parts.append(write_text(self.format_probabilities()))
+        if self.curve is not None:
+            title = f"How many rows? From {self.curve['n_folds'].iloc[0]} of the folds:"
+            parts.append(f"{title}\n{write_text(self.format_curve())}\n{self.advice}")
+        return "\n\n".join([*parts, *self.notes])
 
     def __repr__(self) -> str:
         return f"Verdict({self.method}, judged by {self.model}: {self.sentence})"
@@ -153,11 +211,14 @@ def _number(value: float) -> float | None:
     return None if math.isnan(value) else value
 
 
-def _count_digits(metric: str, size: float) -> int:
-    """Decimals for four significant digits of an error, and three for an accuracy."""
-    return 3 if is_accuracy(metric) or size <= 0 else max(0, 3 - math.floor(math.log10(size)))
+def count_digits(metric: str, size: float) -> int:
+    """Decimals for four significant digits of a score, and three for an accuracy."""
+    if metric.endswith("accuracy") or not 0 < abs(size) < math.inf:
+        return 3
+    return max(0, 3 - math.floor(math.log10(abs(size))))
 
 
-def _show(value: Estimate, style: str) -> str:
+def format_estimate(value: Estimate, style: str) -> str:
+    """The mean, and the interval if there is one."""
     interval = "" if math.isnan(value.low) else f" ({value.low:{style}} to {value.high:{style}})"
     return f"{value.mean:{style}}{interval}"

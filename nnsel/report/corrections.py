@@ -11,7 +11,7 @@ import pandas as pd
 from nnsel._checks import suggest
 from nnsel.data.tables import Table
 from nnsel.data.target import guess_task
-from nnsel.report.review import ROW, SUGGESTED, TARGET
+from nnsel.report.review import LABEL, ROW, SUGGESTED, TARGET, spell_marks
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 # A spreadsheet rewrites dates and times, and whatever it takes for one, such as 1-2.
@@ -22,6 +22,8 @@ _SHOWN_DIGITS = 1e-5  # It saves a long number as it shows it, as in 1.23457E+15
 def read_corrections(table: Table, reviewed: Table, new_labels: bool) -> dict[str, dict[int, str]]:
     """For each target column, the new text of each row that changes."""
     lines = reviewed.frame.dropna(how="all")
+    if LABEL in lines and SUGGESTED in lines and TARGET not in lines:
+        lines = _spread_one_hot(lines, table)
     targets = _find_targets(lines, table, reviewed.path.name)
     rows = _read_rows(lines[ROW], len(table.frame))
     _check_same_rows(table, lines, rows, list(targets.values()))
@@ -47,6 +49,37 @@ def read_corrections(table: Table, reviewed: Table, new_labels: bool) -> dict[st
         pairs = zip(wanted.items(), old, strict=True)
         changes[target] = {row: new for (row, new), cell in pairs if new != str(cell).strip()}
     return changes
+
+
+def _spread_one_hot(lines: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """The lines with suggestions for each one-hot column: 0 in the old, and 1 in the new."""
+    frame = table.frame
+    marked = [name for name in frame if frame[name].dropna().isin([0, 1, False, True]).all()]
+    names = {_key(name): name for name in marked} | {name: name for name in marked}
+
+    def find(text: Any) -> Any:
+        if pd.notna(text) and text not in names and _key(text) not in names:
+            raise ValueError(
+                f"{text!r} is no 0/1 column of {table.path.name}.{suggest(text, marked)} "
+                f"In {SUGGESTED}, name the column that should hold the 1."
+            )
+        return names.get(text, names.get(_key(text)))
+
+    old, new = lines[LABEL].map(find), lines[SUGGESTED].map(find)
+    if (old.isna() & new.notna()).any():
+        raise ValueError(f"A line has a suggestion but no {LABEL}. Restore or delete that line.")
+    for one, other in set(zip(old[new.notna()], new.dropna(), strict=True)):
+        if one != other and (frame[one].eq(1) & frame[other].eq(1)).any():
+            raise ValueError(
+                f"Some rows have a 1 in both {one!r} and {other!r}, so these are not classes of "
+                f"one target. In {SUGGESTED}, name one of the target's columns."
+            )
+    spread = {}
+    for name in dict.fromkeys([*old.dropna(), *new.dropna()]):
+        off, on = spell_marks(table, frame[name])
+        texts = pd.Series(np.where(new == name, on, off), lines.index)
+        spread[f"{SUGGESTED}:{name}"] = texts.where(new.notna() & ((old == name) | (new == name)))
+    return pd.concat([lines, pd.DataFrame(spread)], axis=1)
 
 
 def _find_targets(lines: pd.DataFrame, table: Table, name: str) -> dict[str, str]:
@@ -112,6 +145,8 @@ class _Spelling:
         self.comma_is_decimal = table.decimal == "," or separator != ","
         first = np.flatnonzero(~column.duplicated() & column.notna())
         self.labels = {str(cell).strip() for cell in table.cells(first)[target]}
+        if column.dropna().isin([0, 1, False, True]).all():  # A label that no row has yet.
+            self.labels |= set(spell_marks(table, column))
         self.loose = {_key(label): label for label in sorted(self.labels)}
 
     def spell(self, text: str, row: int) -> str:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 COLORS = {"selected": "#1f6fb2", "random": "#d9822b", "all": "#555b63", "suspect": "#c0263a"}
+COLORS["random columns"] = "#7b5ea7"
 MAX_LABEL = 32
 
 
@@ -37,7 +38,7 @@ def make_plot(
 
 
 def label_retention(axes: Axes, measure: str) -> None:
-    """Finish a panel of an error against the share of rows."""
+    """Finish a panel of a score against the share of rows."""
     axes.set(xlabel="rows kept", ylabel=as_label(measure, 60))
     axes.set_xlim(left=0)
     axes.xaxis.set_major_formatter(PercentFormatter(1))

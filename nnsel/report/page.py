@@ -10,12 +10,12 @@ from nnsel.neighbors import knn_query
 from nnsel.report.display import TEMPLATES
 from nnsel.report.figures import make_plot, to_data_url
 from nnsel.report.plots import plot_front, plot_verdict
-from nnsel.report.review import find_suspects, spell_suggestions
+from nnsel.report.review import describe_review, find_suspects, spell_suggestions
 from nnsel.report.row_map import draw_map
 from nnsel.report.run import Run
 
 MAX_CLASSES, MAX_SUSPECTS, MAX_COLUMNS, MAX_CELL = 30, 10, 20, 60
-N_NEIGHBORS = 3
+MAX_KEPT_COLUMNS, N_NEIGHBORS = 50, 3
 
 
 def render_report(run: Run) -> str:
@@ -33,6 +33,9 @@ def render_report(run: Run) -> str:
         verdict=run.verdict,
         figures={name: to_data_url(figure) for name, figure in figures.items()},
         suspects=_show_suspects(run),
+        strategy=run.strategy,
+        review=describe_review(run.selection),
+        kept_columns=run.format_columns(MAX_KEPT_COLUMNS),
         max_classes=MAX_CLASSES,
     )
 
@@ -49,12 +52,14 @@ def _show_suspects(run: Run) -> dict[str, Any] | None:
     others = [name for name in run.table.frame if name not in run.targets]
     columns = [*run.targets, *others][:MAX_COLUMNS]
     suggestions = spell_suggestions(run.table, run.y, run.selection, shown).to_numpy()
-    cases = []
+    cases, chances = [], run.selection.details.get("chance_wrong")
     for row, near, suggested in zip(shown, nearest, suggestions, strict=True):
         rows = np.array([row, *near[near != row][:N_NEIGHBORS]])
         cells = run.table.cells(rows)[columns].map(_shorten).to_numpy().tolist()
         lines = list(zip(rows, run.selection.mask[rows], cells, strict=True))
-        cases.append({"suggested": _shorten(", ".join(filter(None, suggested))), "lines": lines})
+        text = _shorten(", ".join(filter(None, suggested)))
+        chance = "" if chances is None else f"{chances[row]:.0%}"
+        cases.append({"suggested": text, "chance": chance, "lines": lines})
     return {
         "n_all": len(suspects),
         "cases": cases,

@@ -31,7 +31,7 @@ def plot_selection(selection: Selection, X: Any = None, y: Any = None) -> Figure
 
 
 def plot_verdict(verdict: "Verdict") -> Figure:
-    """The gains over random rows and all rows, and the error against retention."""
+    """The gains over random rows and all rows, and the deciding metric against retention."""
     if verdict.metric is None:
         raise ValueError(f"There is nothing to plot. {verdict.sentence}")
     figure, (curve, gains) = make_plot(2)
@@ -40,9 +40,12 @@ def plot_verdict(verdict: "Verdict") -> Figure:
         gains.plot([gain.low, gain.high], [place, place], color=COLORS[subset], linewidth=2.5)
         gains.plot(gain.mean, place, "o", color=COLORS[subset], markersize=8)
     gains.axvline(0, color="black", linewidth=0.8)
-    gains.set_yticks([0, 1], ["over random rows", "over all rows"])
+    rivals = [name if " " in name else f"{name} rows" for name in verdict.gains[verdict.metric]]
+    gains.set_yticks(range(len(rivals)), [f"over {name}" for name in rivals])
     gains.locator_params(axis="x", nbins=5)
-    gains.set(ylim=(1.7, -0.7), xlabel=f"gain in {verdict.metric}, 95% interval")
+    gains.set(
+        ylim=(len(rivals) - 0.3, -0.7), xlabel=f"gain in {as_label(verdict.metric)}, 95% interval"
+    )
     return figure
 
 
@@ -71,21 +74,16 @@ def plot_front(front: "Front") -> Figure:
 
 def _draw_curve(axes: Axes, verdict: "Verdict", metric: str) -> None:
     scores, curve = verdict.scores[metric], verdict.curve
-    is_accuracy = metric.endswith("accuracy")
-
-    def as_error(score: Any) -> Any:
-        return 1 - score if is_accuracy else score
-
     for subset, label, style in ("selected", verdict.method, "o-"), ("random", "random rows", "s-"):
         sizes, values = np.array([verdict.retention]), np.array([scores[subset].mean])
         if curve is not None:
             sizes, values = curve[["retention", subset]].dropna().to_numpy().T
-        axes.plot(sizes, as_error(values), style, color=COLORS[subset], label=as_label(label), ms=5)
+        axes.plot(sizes, values, style, color=COLORS[subset], label=as_label(label), ms=5)
     level = scores["all"].mean if curve is None else curve["all"].iloc[0]
-    axes.axhline(as_error(level), color=COLORS["all"], linestyle="--", label="all rows")
+    axes.axhline(level, color=COLORS["all"], linestyle="--", label="all rows")
     axes.axvline(verdict.retention, color=COLORS["selected"], linewidth=6, alpha=0.12)
     axes.set_xlim(right=max(1, verdict.retention) * 1.04)
-    label_retention(axes, "held-out " + metric.replace("accuracy", "error rate"))
+    label_retention(axes, f"held-out {metric}")
 
 
 def _draw_reasons(axes: Axes, selection: Selection) -> None:

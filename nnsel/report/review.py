@@ -6,16 +6,32 @@ import numpy as np
 import pandas as pd
 
 from nnsel.data.tables import Table
-from nnsel.data.target import as_outputs
+from nnsel.data.target import MULTILABEL, as_labels, as_outputs
 from nnsel.selection import Selection
 
 ROW, REASON, SUGGESTED, TARGET = "nnsel_row", "nnsel_reason", "nnsel_suggested", "nnsel_target"
+LABEL, CHANCE = "nnsel_label", "nnsel_chance_wrong"
 
 
 def find_suspects(selection: Selection) -> np.ndarray:
     """The rows that were removed for a wrong label or target, the most suspect first."""
     wrong = [reason for reason in selection.count_reasons() if reason.startswith("wrong")]
-    return _by_score(selection, np.flatnonzero(pd.Series(selection.reasons).isin(wrong)))
+    rows = _by_score(selection, np.flatnonzero(pd.Series(selection.reasons).isin(wrong)))
+    if "chance_wrong" not in selection.details:
+        return rows
+    return rows[np.argsort(-selection.details["chance_wrong"][rows], kind="stable")]
+
+
+def describe_review(selection: Selection) -> str:
+    """How far down removed.csv a review pays, or "" where the method does not say."""
+    suspects = find_suspects(selection)
+    if "chance_wrong" not in selection.details or not len(suspects):
+        return ""
+    chances = selection.details["chance_wrong"][suspects]
+    return (
+        f"Of the {len(suspects):,} suspects that lead removed.csv, about {np.nansum(chances):,.0f} "
+        f"should be wrong. {CHANCE} is 0.5 or more for the first {(chances >= 0.5).sum():,}."
+    )
 
 
 def order_removed(selection: Selection) -> np.ndarray:
@@ -31,9 +47,10 @@ def describe_removed(table: Table, y: Any, selection: Selection, rows: np.ndarra
     if "duplicate_of" in selection.details:
         first = pd.Series(selection.details["duplicate_of"][rows], dtype="Int64")
         columns["nnsel_duplicate_of"] = first.mask(first < 0)
-    suspects = find_suspects(selection)
-    if y is not None and len(suspects):
-        return pd.DataFrame(columns | _ask(spell_suggestions(table, y, selection, rows)))
+    if "chance_wrong" in selection.details:
+        columns[CHANCE] = selection.details["chance_wrong"][rows].astype(float).round(3)
+    if y is not None and len(find_suspects(selection)):
+        columns |= _ask(y, selection, rows, spell_suggestions(table, y, selection, rows))
     return pd.DataFrame(columns)
 
 
@@ -42,21 +59,29 @@ def describe_conflicts(y: Any, selection: Selection) -> tuple[np.ndarray, pd.Dat
     rivals = selection.details["conflicts_with"]
     rows = np.flatnonzero(rivals >= 0)
     rows = rows[np.argsort(np.minimum(rows, rivals[rows]), kind="stable")]
-    blank = pd.DataFrame("", range(len(rows)), as_outputs(y).columns)
-    return rows, pd.DataFrame({ROW: rows, "nnsel_conflicts_with": rivals[rows]} | _ask(blank))
+    columns = {ROW: rows, "nnsel_conflicts_with": rivals[rows]}
+    return rows, pd.DataFrame(columns | _ask(y, selection, rows, _blank(y, selection, len(rows))))
 
 
 def spell_suggestions(table: Table, y: Any, selection: Selection, rows: np.ndarray) -> pd.DataFrame:
-    """The suggested targets of `rows`, as the file would spell them, and "" for no suspect."""
-    outputs = as_outputs(y)
-    texts = pd.DataFrame("", range(len(rows)), outputs.columns)
+    """The suggested targets of `rows`, as the file would spell them, and "" for no suspect.
+
+    One-hot rows have one: the name of the column that should hold the 1.
+    """
+    outputs, texts = as_outputs(y), _blank(y, selection, len(rows))
     if "suggested" not in selection.details:
         return texts
     suggested = selection.details["suggested"][rows].reshape(texts.shape)
     suspect = np.isin(rows, find_suspects(selection))
-    for at, (name, column) in enumerate(outputs.items()):
+    for at, name in enumerate(texts):
+        column = outputs[name]
         wanted = suspect & pd.notna(suggested[:, at])
-        if selection.info.get("task") == "classification":
+        if _is_one_hot(y, selection):
+            spelled = [str(label) for label in suggested[wanted, at]]
+        elif selection.info.get("task") == MULTILABEL:
+            marks = spell_marks(table, column)
+            spelled = [marks[int(mark > 0.5)] for mark in suggested[wanted, at]]
+        elif selection.info.get("task") == "classification":
             first = np.flatnonzero(~column.duplicated() & column.notna())
             spellings = dict(zip(column.iloc[first], table.cells(first)[name], strict=True))
             spelled = [str(spellings[label]).strip() for label in suggested[wanted, at]]
@@ -69,8 +94,30 @@ def spell_suggestions(table: Table, y: Any, selection: Selection, rows: np.ndarr
     return texts
 
 
-def _ask(suggestions: pd.DataFrame) -> dict[str, Any]:
+def spell_marks(table: Table, column: pd.Series) -> list[str]:
+    """How the file writes 0 and 1 in this column of labels."""
+    marks = ["False", "True"] if column.dtype.kind == "b" else ["0", "1"]
+    for mark in 0, 1:
+        for row in np.flatnonzero(column.isin([mark, bool(mark)]))[:1]:
+            marks[mark] = str(table.cells([row])[column.name].iloc[0]).strip()
+    return marks
+
+
+def _is_one_hot(y: Any, selection: Selection) -> bool:
+    return selection.info.get("task") == "classification" and np.shape(y)[1:] > (1,)
+
+
+def _blank(y: Any, selection: Selection, n_rows: int) -> pd.DataFrame:
+    names = as_outputs(y).columns
+    return pd.DataFrame("", range(n_rows), names[:1] if _is_one_hot(y, selection) else names)
+
+
+def _ask(
+    y: Any, selection: Selection, rows: np.ndarray, suggestions: pd.DataFrame
+) -> dict[str, Any]:
     """Columns for corrections. They name their target, so that the file can travel alone."""
+    if _is_one_hot(y, selection):
+        return {LABEL: as_labels(y).to_numpy()[rows], SUGGESTED: suggestions.iloc[:, 0]}
     if suggestions.shape[1] > 1:
         return {f"{SUGGESTED}:{name}": column for name, column in suggestions.items()}
     return {TARGET: suggestions.columns[0], SUGGESTED: suggestions.iloc[:, 0]}

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 
 from nnsel.data.encoder import Encoder
 from nnsel.data.inputs import as_table, take_rows
-from nnsel.data.target import Target, as_outputs, has_target
+from nnsel.data.target import MULTILABEL, Target, as_labels, as_outputs, has_target
 from nnsel.report.figures import COLORS, as_label
 from nnsel.report.review import find_suspects
 from nnsel.selection import Selection
@@ -85,8 +85,13 @@ def _color(panels: Sequence[Axes], selection: Selection, y: Any, rows: np.ndarra
     """A color for each of `rows`, explained by a legend or a color bar."""
     if y is None:
         return PALETTE[np.where(selection.mask[rows], 0, -1)]
-    first = as_outputs(y).iloc[:, 0]
-    target = Target.fit(first, selection.info.get("task") or "auto")
+    first, task = as_outputs(y).iloc[:, 0], selection.info.get("task") or "auto"
+    if task == "classification":
+        first = as_labels(y)
+    elif task == MULTILABEL:
+        first = first.astype(float).map({1: str(first.name), 0: f"not {first.name}"})
+        task = "classification"
+    target = Target.fit(first, task, learned=False)
     values, known = target.encode(first.iloc[rows]), has_target(first.iloc[rows])
     if target.task == "regression":
         numbers = target.decode(values)

@@ -12,6 +12,7 @@ import nnsel
 from nnsel._archives import to_json_value
 from nnsel.data.encoder import Encoder
 from nnsel.data.tables import Table
+from nnsel.data.target import MULTILABEL, as_labels
 from nnsel.evaluation.verdict import Verdict
 from nnsel.selection import Selection
 from nnsel.selectors.base import Selector
@@ -24,7 +25,7 @@ MAX_LISTED_CELLS = 2_000_000
 class Run:
     """A table, its inputs and target, the selector that was fitted to them, and the verdict.
 
-    Of a table that stays on disk, `X` holds only the rows in `sample`.
+    `leaks` are sentences. Of a table that stays on disk, `X` holds only the rows in `sample`.
     """
 
     table: Table
@@ -32,6 +33,7 @@ class Run:
     y: Any
     selector: Selector
     verdict: Verdict | None = None
+    leaks: tuple[str, ...] = ()
     sample: np.ndarray | None = None
 
     @property
@@ -52,6 +54,30 @@ class Run:
         staying = {*self.selection.columns, *Encoder.fit(self.X, warn=False).left_out}
         return [name for name in self.X if name not in staying]
 
+    @cached_property
+    def kept_columns(self) -> list[dict[str, Any]]:
+        """Where columns were chosen, the name and the score of each that stays, the best first."""
+        kept = self.selection.columns or ()
+        scores = dict(self.selection.info.get("column_scores", ()))
+        names = filter(set(kept).__contains__, dict.fromkeys([*scores, *kept]))
+        return [{"name": name, "score": scores.get(name)} for name in names]
+
+    def format_columns(self, most: int) -> list[list[str]]:
+        """The best kept columns as lines of text cells under a head, or none."""
+        lines = [
+            [str(each["name"]), "" if each["score"] is None else f"{each['score']:.4g}"]
+            for each in self.kept_columns[:most]
+        ]
+        return [["kept column", "score"], *lines] if lines else []
+
+    @property
+    def strategy(self) -> str:
+        """The strategy that the method took and why, or "" if it had no choice."""
+        info = self.selection.info
+        if "strategy" not in info:
+            return ""
+        return f"Strategy: {info['strategy']}. {info.get('why', '')}".strip()
+
     @property
     def weighted(self) -> bool:
         """Whether the kept rows differ in weight."""
@@ -66,14 +92,20 @@ class Run:
 
     @cached_property
     def classes(self) -> list[dict[str, Any]]:
-        """For each class, the largest first: its label and its counts of rows."""
-        if self.selector.task_ != "classification":
+        """For each class or label, the largest first: its name and its counts of rows."""
+        if self.selector.task_ == MULTILABEL:
+            marks = self.y.eq(1).fillna(False).to_numpy(bool)
+            names, total, kept = self.targets, marks.sum(0), marks[self.selection.mask].sum(0)
+        elif self.selector.task_ == "classification":
+            codes, labels = pd.factorize(as_labels(self.y))
+            total = np.bincount(codes[codes >= 0])
+            kept = np.bincount(codes[self.selection.mask], minlength=len(total))
+            names = labels.tolist()
+            if len(self.targets) == 1:
+                first = np.unique(codes, return_index=True)[1][-len(labels) :]
+                names = self.table.cells(first)[self.targets[0]].tolist()
+        else:
             return []
-        codes, labels = pd.factorize(self.y)
-        total = np.bincount(codes[codes >= 0])
-        kept = np.bincount(codes[self.selection.mask], minlength=len(total))
-        first = np.unique(codes, return_index=True)[1][-len(labels) :]
-        names = self.table.cells(first)[self.targets[0]].tolist()
         return [
             {
                 "label": str(names[at]).strip(),
@@ -104,6 +136,8 @@ class Run:
             "reasons": selection.count_reasons(),
             "classes": self.classes,
             "removed_columns": self.removed_columns,
+            "kept_columns": self.kept_columns,
+            "leaks": self.leaks,
             "weighted": self.weighted,
             "info": selection.info,
             "verdict": None if self.verdict is None else self.verdict.to_dict(),

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeriesSplit
 
-from nnsel.evaluation.dataset import Dataset, Rows
+from nnsel.evaluation.dataset import Dataset, JudgedRows
 from nnsel.evaluation.folds import make_folds, sample_fold
 from tests.evaluation.samples import make_blobs
 
 
 def cut(X, y, cv=5, seed=0, **columns):
-    return make_folds(Rows(Dataset(X, y, **columns)), cv, np.random.default_rng(seed))
+    return make_folds(JudgedRows(Dataset(X, y, **columns)), cv, np.random.default_rng(seed))
 
 
 @given(seed=st.integers(0, 999), way=st.integers(0, 5))
@@ -46,7 +46,7 @@ def test_every_row_with_a_target_is_held_out_once():
 def test_a_sample_of_a_fold_keeps_a_rare_class():
     X, y = make_blobs(500)
     y[:2] = 2
-    rows = Rows(Dataset(X, y))
+    rows = JudgedRows(Dataset(X, y))
     for fold in make_folds(rows, 5, np.random.default_rng(0)):
         small = sample_fold(fold, rows, 20, 30)
         assert (len(small.train), len(small.test), small.n_whole) == (20, 30, 400)

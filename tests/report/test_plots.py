@@ -52,11 +52,12 @@ def test_a_map_is_drawn_for_any_width_and_target(n_columns, target):
 
 
 @pytest.mark.slow
-def test_a_verdict_plots_its_errors_and_shows_in_a_notebook():
+def test_a_verdict_plots_its_scores_and_shows_in_a_notebook():
     verdict = nnsel.evaluate(*make_blobs(100, 0.2), "enn", model="1nn", cv=3, random_state=0)
     figure = verdict.plot()
-    errors = [line.get_ydata()[0] for line in figure.axes[0].lines[:3]]
-    assert errors == pytest.approx([1 - each.mean for each in verdict.scores["accuracy"].values()])
+    scores = [line.get_ydata()[0] for line in figure.axes[0].lines[:3]]
+    assert scores == pytest.approx([each.mean for each in verdict.scores["accuracy"].values()])
+    assert figure.axes[0].get_ylabel() == "held-out accuracy"
     assert figure._repr_png_().startswith(b"\x89PNG")
     assert verdict.sentence in verdict._repr_html_()
 

@@ -1,0 +1,85 @@
+"""What `nnsel select` prints."""
+
+import os
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nnsel.evaluation.markup import write_text
+from nnsel.report.review import describe_review, find_suspects
+from nnsel.report.run import Run
+
+MAX_LISTED, MAX_COLUMNS = 12, 30
+
+
+def print_run(run: Run, wants_verdict: bool, wants_curve: bool) -> None:
+    """The counts, the kept columns, the verdict and any leak."""
+    _print_counts(run, guessed=run.selector.task == "auto")
+    if lines := run.format_columns(MAX_COLUMNS):
+        print(f"\n{write_text(lines)}")
+        if (n_more := len(run.kept_columns) - MAX_COLUMNS) > 0:
+            print(f"summary.json lists the {n_more:,} other kept columns.")
+    text = ""
+    if run.verdict is not None:
+        text = str(run.verdict if wants_curve else replace(run.verdict, curve=None))
+    elif wants_verdict and run.y is None:
+        text = "No verdict: there is no --target to predict."
+    for part in filter(None, [text, *(leak for leak in run.leaks if leak not in text)]):
+        print(f"\n{part}")
+
+
+def _print_counts(run: Run, guessed: bool) -> None:
+    selection, kind = run.selection, "label" if run.selector.task_ == "multilabel" else "class"
+    if run.y is not None:
+        classes = (
+            f", {len(run.classes):,} {kind}{'es' if kind == 'class' else 's'}"
+            if run.classes
+            else ""
+        )
+        guess = " (guessed; --task sets it)" if guessed else ""
+        print(f"Task: {run.selector.task_} of {_join(run.targets)}{classes}{guess}")
+    n_kept, n_rows = selection.mask.sum(), len(selection.mask)
+    print(f"Kept {n_kept:,} of {n_rows:,} rows ({selection.retention:.1%}).")
+    for each in run.classes if len(run.classes) <= MAX_LISTED else ():
+        print(f"  {kind} {each['label']}: {each['kept']:,} of {each['rows']:,}")
+    if run.strategy:
+        print(run.strategy)
+    if reasons := selection.count_reasons():
+        print(f"Removed: {_join([f'{count:,} {reason}' for reason, count in reasons.items()])}.")
+    if gone := run.removed_columns:
+        print(f"Removed {len(gone):,} of {run.X.shape[1]:,} columns: {_join(gone)}.")
+    search = selection.info.get("neighbors", {})
+    if search.get("search") == "approximate":
+        found = "too few pairs were near to measure its recall"
+        if search["recall"] is not None:
+            found = f"its recall on a sample was {search['recall']:.1%}"
+        print(f"The neighbor search was approximate, and {found}.")
+
+
+def print_files(run: Run, file: Path, out: Path, names: list[str]) -> None:
+    """What was written, and what to do with it."""
+    print(f"\nWrote {out}{os.sep}: {', '.join(names)}")
+    if run.n_listed < (~run.selection.mask).sum():
+        print(
+            f"removed.csv lists the first {run.n_listed:,} rows that went; selection.npz has all."
+        )
+    if run.weighted:
+        print("The kept rows have unequal weights. Train with weights.csv: a line for each.")
+    if review := describe_review(run.selection):
+        print(review)
+    if "suggested" in run.selection.details and len(find_suspects(run.selection)):
+        print(
+            f"To apply reviewed suggestions: nnsel relabel {file} {out / 'removed.csv'} --out NEW"
+        )
+    if n_conflicts := run.selection.info.get("n_conflicts"):
+        warnings.warn(
+            f"{n_conflicts:,} rows have the same inputs as a row with another target. "
+            f"Review them in {out / 'conflicts.csv'}.",
+            stacklevel=2,
+        )
+
+
+def _join(names: list[Any]) -> str:
+    more = f" and {len(names) - MAX_LISTED:,} more" if len(names) > MAX_LISTED else ""
+    return ", ".join(map(str, names[:MAX_LISTED])) + more

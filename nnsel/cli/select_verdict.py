@@ -1,0 +1,94 @@
+"""The verdict of `nnsel select`: prepared before the selection runs, and given after it."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nnsel.cli.inputs import Inputs, tell
+from nnsel.data.rows import Rows
+from nnsel.data.scoring import choose_metrics
+from nnsel.evaluation.dataset import Dataset, JudgedRows
+from nnsel.evaluation.evaluating import judge_method
+from nnsel.evaluation.folder import plan_sample, sample_folder
+from nnsel.evaluation.leaks import describe_leaks
+from nnsel.evaluation.methods import find_judge
+from nnsel.evaluation.plan import Plan, make_plan
+from nnsel.evaluation.verdict import Verdict
+from nnsel.selectors.base import Selector
+from nnsel.selectors.folder_rows import FolderRows
+from nnsel.selectors.registry import make_selector
+
+
+@dataclass(frozen=True, eq=False)
+class Judging:
+    """What the user asked of the verdict, and what `prepare` found.
+
+    A fault that concerns the verdict alone becomes its note: the selection is still worth writing.
+    """
+
+    wanted: bool
+    model: str | None
+    scoring: str | None
+    max_rows: int | str | None
+    method: Selector | None = None
+    plan: Plan | None = None
+    leaks: tuple[str, ...] = ()
+    fault: str = ""
+
+    def prepare(self, data: Inputs, selector: Selector, folder: FolderRows | None) -> "Judging":
+        """Look for leaks and cut the folds. Refuses a scoring that cannot work."""
+        if data.y is None:
+            if self.scoring is not None:
+                raise ValueError("--scoring measures how well a target is predicted. Add --target.")
+            return self
+        with warnings.catch_warnings(action="ignore"):  # The selection itself will give them.
+            try:
+                return self._prepare(data, make_selector(selector), folder)
+            except ValueError as error:
+                if self.scoring is not None:
+                    raise
+                fault = str(error)
+            # What the selection would refuse too is an error, and now.
+            if folder is None:
+                Rows.check(data.X, data.y, **data.roles)
+            else:
+                folder.make_problem(selector)
+        return replace(self, fault=fault)
+
+    def judge(self, selector: Selector) -> Verdict | None:
+        """The verdict on the fitted selector, or one that says why it failed."""
+        info, fault = selector.selection_.info, self.fault
+        if not self.wanted or selector.task_ is None or info.get("stopped") == "interrupt":
+            return None
+        if self.plan is not None and self.method is not None:
+            tell("Judging on held-out rows (--no-verdict skips this).")
+            method = make_selector(self.method)
+            # Searching for the size again in every fold would take several times as long.
+            if "size_search" in info and method.meets_keep:
+                share = len(selector.sample_indices_) / self.plan.n_table_rows
+                method.keep = max(1, round(share * self.plan.rows.n_rows))
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    return judge_method(self.plan, method, self.leaks, "auto", method.n_jobs, True)
+            except ValueError as error:
+                fault = f"a fold failed. {error}"
+        model, task = self.model or "mlp", str(selector.task_)
+        return Verdict(method=info["method"], model=model, task=task, notes=(fault,))
+
+    def _prepare(self, data: Inputs, method: Selector, folder: FolderRows | None) -> "Judging":
+        if folder is None:
+            task = method.choose_task(data.y) or "auto"
+            rows = JudgedRows(Dataset(data.X, data.y, task=task, **data.roles))
+        else:
+            rows, method = sample_folder(folder, method, self.max_rows)
+        options: dict[str, Any] = {"model": self.model, "scoring": self.scoring}
+        options |= {"max_rows": self.max_rows}
+        plan = None
+        if not self.wanted:
+            learner = find_judge(method, self.model).make(rows.target.kind, 0)
+            choose_metrics(self.scoring, rows.target, rows.truth[rows.usable], learner)
+        elif folder is None:
+            plan = make_plan(rows, method, random_state=method.random_state, **options)
+        else:
+            plan = plan_sample(folder, rows, method, **options)
+        return replace(self, method=method, plan=plan, leaks=describe_leaks(rows))
