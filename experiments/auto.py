@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import nnsel
 from experiments.common import load, make_parser, print_table
 from nnsel.data.encoder import Encoder
-from nnsel.data.splits import assign_folds
+from nnsel.data.folds import Folds
 from nnsel.data.target import Target
 
 SETS = {
@@ -53,7 +53,7 @@ def split(args, name, task, n_rows, n_folds, n_used):
         X, y = (pd.DataFrame(each) for each in make(400, random_state=0))
     else:
         X, y = load(args.data, name, n_rows)
-    folds = assign_folds(np.zeros(len(X), int), n_folds, np.random.default_rng(args.seed))
+    folds = Folds(np.zeros(len(X), int)).assign(n_folds, np.random.default_rng(args.seed))
     codes = Target.fit(y, task).encode(y)
     for test in (folds == fold for fold in range(n_used)):
         encoded = Encoder.fit(X[~test]).transform(X)

@@ -71,3 +71,19 @@ class Predictions:
                 "The model predicted NaN or infinity. Scale the columns, or use another."
             )
         return answer
+
+
+class Given:
+    """A model whose answers are stated beforehand: class codes with probabilities, or numbers."""
+
+    def __init__(self, values: np.ndarray, probabilities: np.ndarray | None = None) -> None:
+        self.values, self.probabilities = values, probabilities
+        self.classes_ = np.arange(0 if probabilities is None else probabilities.shape[1])
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.values
+
+    def predict_proba(self, X: Any) -> Any:
+        return self.probabilities
+
+    decision_function = predict_proba

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from nnsel._checks import suggest
 from nnsel.data.inputs import as_frame, take_rows
-from nnsel.data.predictions import Predictions
+from nnsel.data.predictions import Given, Predictions
 from nnsel.data.scoring import Metric
 from nnsel.data.target import Target
 
@@ -88,7 +88,8 @@ def _check_task(metric: "Scorer", parts: _Parts) -> None:
         if target.kind != "regression":
             y = np.eye(target.n_outputs) if target.multilabel else np.arange(target.n_classes)
             y = np.concatenate([y, y])
-            metric.apply(Predictions(_Oracle(target.n_classes), y, y))
+            chances = None if target.multilabel else (y[:, None] == np.unique(y)) + 0.1
+            metric.apply(Predictions(Given(y, chances), y, y))
     except ValueError as error:
         what = f"{target.n_classes} classes" if target.n_classes else f"a {target.kind} target"
         cause = str(error).split(". ")[0].rstrip(".")
@@ -222,18 +223,3 @@ class _ReplayedClassifier(ClassifierMixin, _Replay):
 
     def _order(self, method: str) -> np.ndarray:
         return self.held.by_class(method, len(self.metric.order))[:, self.metric.order]
-
-
-class _Oracle:
-    """A model whose inputs are the right answers."""
-
-    def __init__(self, n_classes: int) -> None:
-        self.classes_ = np.arange(n_classes)
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return X
-
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return (X[:, None] == self.classes_) + 0.1
-
-    decision_function = predict_proba

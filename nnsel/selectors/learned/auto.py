@@ -8,15 +8,18 @@ from typing import Any, final
 import numpy as np
 
 from nnsel._checks import check_number
+from nnsel.data.scoring import Accuracy, Metric, choose_metrics
 from nnsel.selection import Selection
 from nnsel.selectors.base import Selector
-from nnsel.selectors.learned.disagreement import Growth
-from nnsel.selectors.learned.shares import restore_shares
+from nnsel.selectors.learned.held_out import N_FOLDS, is_rare
+from nnsel.selectors.learned.race import Race
 from nnsel.selectors.learned.size_search import MIN_ROWS, find_share
-from nnsel.selectors.learned.study import study_rows
-from nnsel.selectors.learners import make_learner
+from nnsel.selectors.learned.strategies import DRAW, Strategies
+from nnsel.selectors.learned.study import Study, study_rows
+from nnsel.selectors.learners import MODELS, make_learner
 from nnsel.selectors.problem import Problem
-from nnsel.selectors.quota import meet_quota
+
+_RANKINGS = ("average_precision", "roc_auc")
 
 
 @final
@@ -24,13 +27,17 @@ from nnsel.selectors.quota import meet_quota
 class Auto(Selector):
     """Remove wrong labels, then keep the rows that teach `model` the most.
 
-    It runs `knn-elimination` for k-NN and `disagreement` for any other learner. Every class keeps
-    at least half of its share, and a rare one more. `weights` restores the input's class shares.
-    Without `keep`, it finds the smallest subset whose held-out error is within `tolerance` of all
+    Given an estimator or `scoring`, it races its strategies on held-out rows, random rows among
+    them. Otherwise it takes the one that is known to do best: a weighted draw for a rare event,
+    `knn-elimination` for k-NN, and else `disagreement`. `info["strategy"]` says which, and
+    `info["why"]` why. Train with `weights`, which restore the input's class shares.
+
+    Without `keep`, it finds the smallest subset whose held-out score is within `tolerance` of all
     rows. If there is none, only rows with a wrong target go.
 
     Args:
         model: Who will learn from the rows: "mlp", "knn", "boosting" or a scikit-learn estimator.
+        scoring: What the model will be judged by: a scikit-learn scorer, or its name.
         n_neighbors: The k of model="knn". 5 by default.
         tolerance: The error that may be lost, as a share of the error of a blind guess. 0.01 is
             half a point of accuracy for two classes, or 1% of the target's standard deviation.
@@ -40,6 +47,7 @@ class Auto(Selector):
     cost = "N log N"
 
     model: Any = "mlp"
+    scoring: Any = None
     n_neighbors: int | None = None
     tolerance: float = 0.01
 
@@ -48,8 +56,9 @@ class Auto(Selector):
         tolerance = check_number("tolerance", self.tolerance)
         if self.n_neighbors is not None and self.model != "knn":
             raise ValueError('n_neighbors is for model="knn". Set that model, or leave it out.')
+        metrics = self._choose_metrics(data, learner)
         if data.n_keep is not None:
-            return next(self._climb(data, [data.n_keep]))
+            return self._pick(study_rows(data), data.n_keep, learner, metrics)
         if data.n_rows < MIN_ROWS:
             warnings.warn(
                 f"{data.n_rows} rows are too few to tell which can go, so all stay. "
@@ -57,27 +66,55 @@ class Auto(Selector):
                 stacklevel=2,
             )
             return Selection(np.ones(data.n_rows, bool))
-        share, curve = find_share(data, self._climb, learner, tolerance)
-        selection = next(self._climb(data, [round(share * data.n_rows)]))
+        name = self._find_usual(data)
+
+        def ladder(part: Problem, sizes: list[int]) -> Iterator[Selection]:
+            return self._strategies.run(name, study_rows(part), sizes)
+
+        share, curve = find_share(data, ladder, learner, metrics, tolerance)
+        selection = self._pick(study_rows(data), round(share * data.n_rows), learner, metrics)
         return replace(selection, info={**selection.info, "size_search": curve})
 
-    def _climb(self, data: Problem, sizes: list[int]) -> Iterator[Selection]:
-        """A weighted selection for each of the ascending sizes."""
-        study, n_neighbors = study_rows(data), self._find_n_neighbors()
-        if n_neighbors is None:
-            selections: Any = map(Growth(study, self.model).resize, sizes)
+    def _choose_metrics(self, data: Problem, learner: Any) -> list[Metric]:
+        """The metric that decides, and those that a subset must not spoil."""
+        assert data.target is not None
+        first, *others = choose_metrics(self.scoring, data.target, data.y, learner)
+        if is_rare(data):
+            n_events = np.bincount(data.y).min()
+            if self.scoring is not None and n_events < N_FOLDS:
+                raise ValueError(
+                    f"The rare class has {n_events} rows, too few to score {N_FOLDS} folds by "
+                    f"{first.name}. Add rows of it, or leave scoring out."
+                )
+            # A ranking says nothing of the probabilities.
+            guards = ["neg_log_loss"] if first.name in _RANKINGS else []
+            return [first, *(each for each in others if each.name in guards)]
+        if self.scoring is None and data.n_classes:
+            return [Accuracy(name, data.target) for name in ("accuracy", "balanced accuracy")]
+        return [first]
+
+    def _pick(self, study: Study, n_keep: int, learner: Any, metrics: list[Metric]) -> Selection:
+        data, strategies = study.course.data, self._strategies
+        name, start, rare = self._find_usual(data), None, is_rare(data)
+        info: dict[str, Any]
+        if n_keep >= (~study.wrong).sum():
+            info = {"why": "Every row that is not wrong stays, so there was nothing to race for."}
+        elif self.scoring is None and self.model in (("mlp",) if rare else MODELS):
+            info = {"why": f"It is the known best for {'a rare event' if rare else self.model}."}
         else:
-            from nnsel.selectors.learned.knn_elimination import Elimination
+            race = Race(study, strategies, learner, metrics, self.scoring is None and not rare)
+            name, start = race.run(n_keep)
+            info = race.describe(name)
+        selection = next(strategies.run(name, study, [n_keep], start))
+        return replace(selection, info=selection.info | {"strategy": name} | info)
 
-            selections = list(map(Elimination(study, n_neighbors).resize, sizes[::-1]))[::-1]
-        for selection in selections:
-            selection = meet_quota(selection, data)
-            yield replace(selection, weights=restore_shares(study, selection.mask))
+    def _find_usual(self, data: Problem) -> str:
+        return DRAW if is_rare(data) else self._strategies.taught
 
-    def _find_n_neighbors(self) -> int | None:
-        """The k of the model, if it is k-NN."""
+    @property
+    def _strategies(self) -> Strategies:
         from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
         if isinstance(self.model, KNeighborsClassifier | KNeighborsRegressor):
-            return int(self.model.n_neighbors)
-        return (self.n_neighbors or 5) if self.model == "knn" else None
+            return Strategies(self.model, int(self.model.n_neighbors))
+        return Strategies(self.model, (self.n_neighbors or 5) if self.model == "knn" else None)

@@ -56,16 +56,16 @@ class Disagreement(Selector):
 class Growth:
     """A subset that only grows, so that one run can pass through many sizes."""
 
-    def __init__(self, study: Study, model: Any) -> None:
+    def __init__(self, study: Study, model: Any, start: np.ndarray | None = None) -> None:
         self.study, self.data = study, study.course.data
         self.students = enroll(study, model)
-        self.mask = self.data.always_keep.copy()
+        self.mask = self.data.always_keep | (start is not None and start & ~study.wrong)
         self.gain = -study.noise.astype(np.float64)
         centered = study.course.X - study.course.X.mean(axis=0)
         self.remoteness = np.einsum("ij,ij->i", centered, centered).astype(np.float64)
         self.parts = self.data.y if study.course.classify else find_regions(study, self.remoteness)
         self.joined = np.zeros(self.data.n_rows)
-        self.n_rounds, self.noise_cost = 0, 0.0
+        self.n_rounds, self.noise_cost = int(start is not None), 0.0
 
     def resize(self, n_keep: int) -> Selection:
         """Grow to `n_keep` rows. The more there is to add, the more rounds it takes."""

@@ -8,84 +8,82 @@ import numpy as np
 
 from nnsel._progress import progress_bar
 from nnsel._threads import map_threads
+from nnsel.data.folds import Pair
+from nnsel.data.predictions import Given, Predictions
+from nnsel.data.scoring import Metric
 from nnsel.data.splits import draw_seed, find_copies
 from nnsel.selection import Selection
-from nnsel.selectors.learners import Origin, fit_learner
+from nnsel.selectors.learned.held_out import count_enough, hold, plan_splits, predict_held_out
 from nnsel.selectors.problem import Problem
 
 SHARES = (0.02, 0.04, 0.07, 0.11, 0.17, 0.25, 0.37, 0.55, 0.75)
 MIN_ROWS = 60
 MAX_ROWS = 60_000
-N_FOLDS = 4
-ENOUGH_HELD_OUT = 3000
+LEAST_CLASS = 10  # With fewer held-out rows, a class would decide the balanced error by luck.
 
 # From a problem and ascending sizes, a selection of each size.
 Ladder = Callable[[Problem, list[int]], Iterator[Selection]]
 
 
 def find_share(
-    data: Problem, ladder: Ladder, learner: Any, tolerance: float
+    data: Problem, ladder: Ladder, learner: Any, metrics: list[Metric], tolerance: float
 ) -> tuple[float, list[dict[str, float]]]:
     """The smallest of `SHARES` that passes, as the next one does, or 1; and each one's excess.
 
-    The excess is the held-out error above that of all rows, as a share of the error of a constant
-    prediction. With skewed classes, the balanced error must pass too. Selection never sees the
-    held-out rows.
+    The excess is what is lost against all rows, as a share of what a blind guess loses against the
+    truth, by the worst of `metrics`. Selection never sees the held-out rows.
     """
-    if data.n_rows > MAX_ROWS:  # A share that is enough for a sample is enough for the whole.
-        data = data.take(np.sort(data.rng.choice(data.n_rows, MAX_ROWS, replace=False)))
+    if (part := max(MAX_ROWS, 2 * count_enough(data)) / data.n_rows) < 1:
+        # A share that is enough for a sample is enough for the whole.
+        data = data.take(data.folds.hold_out(part, data.rng)[1])
     shares = [s for s in SHARES if s * data.n_rows >= max(20, 3 * data.n_classes)]
-    folds = data.folds.tie(find_copies(data.X)).assign(N_FOLDS, data.rng)
-    if not shares or np.bincount(folds, minlength=N_FOLDS).max() > data.n_rows / 2:
-        folds = data.folds.assign(N_FOLDS, data.rng)
-    n_used = min(N_FOLDS, -(-N_FOLDS * ENOUGH_HELD_OUT // data.n_rows))
-    held = np.concatenate([np.flatnonzero(folds == fold) for fold in range(n_used)])
-    runs = [
-        _predict_fold(data, folds == fold, ladder, learner, shares, draw_seed(data.rng))
-        for fold in range(n_used)
-    ]
+    splits = plan_splits(data, data.folds.tie(find_copies(data.X)))
+    if max(len(held) for _, held in splits) > data.n_rows / 2:  # Most rows are copies of one.
+        splits = plan_splits(data, data.folds)
+    runs = [_climb(data, split, ladder, learner, shares, draw_seed(data.rng)) for split in splits]
+    n_held = np.bincount(data.strata[np.concatenate([held for _, held in splits])])
+    judged = n_held >= min(LEAST_CLASS, n_held.max())
 
-    def measure(predictions: np.ndarray) -> np.ndarray:
-        return _measure_errors(data.take(held), predictions)
+    def measure(answers: list[Predictions]) -> np.ndarray:
+        scores = []
+        for metric in metrics:
+            tallies = np.array([metric.tally(each) for each in answers])
+            if metric.name == "balanced accuracy":
+                tallies = tallies[:, :, np.flatnonzero(judged)]
+            scores.append(metric.sign * metric.pool(list(tallies)).mean())
+        return np.array(scores)
 
-    def step() -> np.ndarray:
-        return measure(np.concatenate(map_threads(next, runs, data.n_jobs)))
-
+    truth, guess = zip(*(_state_answers(data, held) for _, held in splits), strict=True)
+    span = np.maximum(measure(list(truth)) - measure(list(guess)), 1e-12)
     curve: list[dict[str, float]] = []
     with progress_bar("Finding the size", len(shares), data.progress) as advance:
-        of_all = step()
-        for share in shares:
-            curve.append({"share": share, "excess": float((step() - of_all).max())})
+        of_all = measure(map_threads(next, runs, data.n_jobs))
+        for share in shares if np.isfinite(of_all + span).all() else ():
+            lost = of_all - measure(map_threads(next, runs, data.n_jobs))
+            curve.append({"share": share, "excess": float((lost / span).max())})
             if len(curve) > 1 and max(point["excess"] for point in curve[-2:]) <= tolerance:
                 return curve[-2]["share"], curve
             advance(1)
     return (shares[-1] if curve and curve[-1]["excess"] <= tolerance else 1.0), curve
 
 
-def _predict_fold(
-    data: Problem, held: np.ndarray, ladder: Ladder, learner: Any, shares: list[float], seed: int
-) -> Iterator[np.ndarray]:
-    """Predictions of the held-out rows from all other rows, and then from each share of them."""
-    part = replace(data.take(~held), rng=np.random.default_rng(seed), progress=False)
-    given = np.ones(part.n_rows) if part.sample_weight is None else part.sample_weight
-    yield fit_learner(learner, part.X, part.y, given).predict(data.X[held])
+def _climb(
+    data: Problem, split: Pair, ladder: Ladder, learner: Any, shares: list[float], seed: int
+) -> Iterator[Predictions]:
+    """Predictions of the held-out rows from all training rows, and then from each share of them."""
+    part = replace(data.take(split[0]), rng=np.random.default_rng(seed), progress=False)
+    yield predict_held_out(data, learner, split)
     for selection in ladder(part, [max(1, round(share * part.n_rows)) for share in shares]):
-        rows, weights = selection.indices, given * selection.weights
-        origin = Origin(part.X, part.y, given, rows)
-        fitted = fit_learner(learner, part.X[rows], part.y[rows], weights[rows], origin)
-        yield fitted.predict(data.X[held])
+        yield predict_held_out(data, learner, split, selection.weights)
 
 
-def _measure_errors(held: Problem, predictions: np.ndarray) -> np.ndarray:
-    """Errors as shares of a constant prediction's: the RMSE, or the plain and balanced rate."""
-    weights = np.ones(held.n_rows) if held.sample_weight is None else held.sample_weight
-    if held.task != "classification":
-        squares = np.square(predictions - held.y).reshape(held.n_rows, -1).mean(axis=1)
-        return np.sqrt([np.average(squares, weights=weights)])
-    sizes, misses = (
-        np.bincount(held.y, weights),
-        np.bincount(held.y, weights * (predictions != held.y)),
-    )
-    known = np.bincount(held.y) >= min(10, np.bincount(held.y).max())
-    chance = 1 - 1 / max(2, int(np.count_nonzero(sizes)))
-    return np.array([misses.sum() / sizes.sum(), np.mean(misses[known] / sizes[known])]) / chance
+def _state_answers(data: Problem, held: np.ndarray) -> tuple[Predictions, Predictions]:
+    """The truth, and a blind guess: the mean, or any class with the probabilities of all rows."""
+    y = data.y[held]
+    if data.n_classes:
+        shares = np.bincount(data.y, data.sample_weight, data.n_classes)
+        truth = Given(y, np.eye(data.n_classes)[y])
+        guess = Given(data.rng.integers(data.n_classes, size=len(y)), np.tile(shares, (len(y), 1)))
+    else:
+        truth, guess = Given(y), Given(np.zeros_like(y) + data.y.mean(axis=0))
+    return hold(data, held, truth, y), hold(data, held, guess, y)

@@ -11,6 +11,7 @@ from nnsel.selectors.learned.study import Study
 from nnsel.selectors.learners import fit_learner, make_learner, predict_outputs
 from nnsel.selectors.learners.kernel import KernelRidge
 from nnsel.selectors.learners.trees import boost
+from nnsel.selectors.problem import Problem
 
 # From the study, the kept rows, their weights, the rows to rate and a generator: a need a row.
 Student = Callable[[Study, np.ndarray, np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
@@ -100,7 +101,12 @@ def _estimator(
         learner = fit_learner(learner, data.X[kept], data.y[kept], weights)
         outputs = predict_outputs(learner, data.X[rows], data.n_classes)
     except ValueError:
-        if len(kept) >= 100 + 10 * data.n_classes:
+        if not is_too_few(len(kept), data):
             raise
-        return _network(study, kept, weights, rows, rng)  # Too few rows for this estimator yet.
+        return _network(study, kept, weights, rows, rng)
     return _measure_need(study, rows, outputs)
+
+
+def is_too_few(n_rows: int, data: Problem) -> bool:
+    """Whether an estimator that fails on so many rows may only want more of them."""
+    return n_rows < 100 + 10 * data.n_classes
