@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from experiments.common import cpu_time, load, make_parser, print_table
 from nnsel.data.encoder import Encoder
-from nnsel.data.splits import assign_folds
+from nnsel.data.folds import Folds
 from nnsel.data.target import Target
 from nnsel.features import list_feature_selectors, make_feature_selector
 from nnsel.selectors.learners import fit_learner, make_learner
@@ -67,7 +67,7 @@ def main(argv=None):
     rng, results = np.random.default_rng(0), []
     for task, X, y in tables:
         X, y = add_noise_columns(X, rng), Target.fit(y, task).encode(y)
-        folds = assign_folds(y, N_FOLDS, rng)
+        folds = Folds(np.unique(y, return_inverse=True)[1]).assign(N_FOLDS, rng)
         for fold in range(1 if arguments.quick else N_FOLDS):
             results.extend(run_fold(X, y, task, folds == fold, rng))
     means = pd.DataFrame(results).groupby("method", sort=False).mean()

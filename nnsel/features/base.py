@@ -10,8 +10,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nnsel.data.inputs import as_table, take_rows
-from nnsel.data.target import Target, as_outputs, has_target
+from nnsel.data.rows import Rows
+from nnsel.data.target import Target
 from nnsel.features.columns import Columns
 from nnsel.selectors.quota import count_keep
 
@@ -29,7 +29,9 @@ class FeatureSelector(SelectorMixin, BaseEstimator, ABC):
     Args:
         keep: A share (float) or count (int) of the input columns, met exactly. None leaves it to
             the method: most keep the better half.
-        task: "classification", "regression", or "auto" to tell from the target.
+        task: "classification", "regression", "multilabel", or "auto" to tell from the target.
+            One-hot rows are classes. Of several labels a row, a filter takes each combination
+            for a class; the correlations and the wrappers take the labels one by one.
 
     Attributes:
         support_: True for each kept column.
@@ -44,9 +46,9 @@ class FeatureSelector(SelectorMixin, BaseEstimator, ABC):
     def _choose(self, data: Columns, n_keep: int | None) -> Choice:
         """Choose `n_keep` of the candidates, or with None as many as the method sees fit."""
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Choose columns."""
-        data = self._prepare(X, y)
+    def fit(self, X: Any, y: Any, *, groups: Any = None, time: Any = None) -> Self:
+        """Choose columns. A method that holds rows out takes whole `groups`, or later `time`."""
+        data = self._prepare(X, y, groups=groups, time=time)
         n_columns = self.n_features_in_
         n_keep = None if self.keep is None else count_keep(self.keep, n_columns, "columns")
         self.support_, self.scores_ = np.zeros(n_columns, bool), np.full(n_columns, np.nan)
@@ -56,7 +58,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator, ABC):
             self.scores_[data.positions] = scores
         n_short = max(0, (n_keep or 1) - self.support_.sum())
         self.support_[np.flatnonzero(~self.support_)[:n_short]] = True
-        self.task_ = data.task
+        self.task_ = data.target.kind
         return self
 
     def transform(self, X: Any) -> Any:
@@ -67,29 +69,25 @@ class FeatureSelector(SelectorMixin, BaseEstimator, ABC):
         validate_data(self, X, skip_check_array=True, reset=False)
         return _safe_indexing(X, self.get_support(indices=True), axis=1)
 
-    def _prepare(self, X: Any, y: Any) -> Columns:
+    def _prepare(self, X: Any, y: Any, **roles: Any) -> Columns:
         if hasattr(X, "columns"):
             validate_data(self, X, skip_check_array=True)
         else:
             X = validate_data(self, X, accept_sparse="csr", ensure_all_finite="allow-nan")
-        table, outputs = as_table(X), None if y is None else as_outputs(y)
-        if outputs is None:  # In the words that scikit-learn's checks expect.
+        if y is None:  # In the words that scikit-learn's checks expect.
             raise ValueError("This selector requires y to be passed, but the target y is None.")
-        if outputs.shape != (table.shape[0], 1):
+        rows = Rows.check(X, y, **roles).take_usable()
+        target = Target.fit(rows.y, self.task)
+        if target.kind == "regression" and target.n_outputs > 1:
             raise ValueError(
-                f"X has {table.shape[0]} rows and y has shape {outputs.shape}. "
-                "Pass one target value for each row."
+                f"y has {target.n_outputs} columns of numbers. Pass one target value for each row."
             )
-        target = Target.fit(outputs, self.task)
-        rows = np.flatnonzero(has_target(outputs))
-        codes = target.encode(outputs.iloc[rows])
-        if not np.ptp(codes):
+        if not np.ptp(target.encode(rows.y), axis=0).any():
             raise ValueError(
                 "The target is constant, and no column tells anything about one class or value. "
                 "Choose another target."
             )
-        used = table if len(rows) == len(outputs) else take_rows(table, rows)
-        return Columns(used, codes, target.task)
+        return Columns(rows, target)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,10 @@ from scipy.stats import rankdata
 
 from nnsel.data.columns import read_categories, read_numbers
 from nnsel.data.encoder import MAX_LEVELS, Encoder
+from nnsel.data.folds import Folds
 from nnsel.data.inputs import as_frame
+from nnsel.data.rows import Rows
+from nnsel.data.target import Target
 
 MAX_BINS = 10
 
@@ -33,11 +35,17 @@ class Columns:
 
     Attributes:
         positions: Where each candidate stands in the input.
-        y: Class codes from 0, or standardized numbers.
+        truth: The target as `target` encodes it.
+        y, task: Class codes from 0, or standardized numbers. Of several labels a row, each
+            combination is a class.
     """
 
-    def __init__(self, table: Any, y: np.ndarray, task: str) -> None:
-        self.table, self.y, self.task = table, y, task
+    def __init__(self, rows: Rows, target: Target) -> None:
+        self.rows, self.target, self.truth = rows, target, target.encode(rows.y)
+        self.y, self.task, table = self.truth, target.task, rows.table
+        if target.multilabel:
+            combinations = np.unique(self.truth, axis=0, return_inverse=True)[1]
+            self.y, self.task = _merge_rarest(combinations.ravel()), "classification"
         self.encoder = Encoder.fit(table)
         X, sources = self.encoder.transform(table), self.encoder.sources
         varies = np.ptp(X, axis=0) > 0
@@ -53,17 +61,22 @@ class Columns:
         """The classes, or the bins of a numeric target."""
         return self.y if self.task == "classification" else cut_into_bins(self.y)
 
+    @property
+    def folds(self) -> Folds:
+        """The source of folds, stratified by `labels`."""
+        return Folds(self.labels, self.rows.groups, self.rows.time)
+
     @cached_property
     def targets(self) -> np.ndarray:
-        """The target as columns of numbers: itself, or a 0/1 column for each class."""
-        if self.task == "regression":
-            return self.y[:, None]
+        """The target as columns of numbers: itself, or a 0/1 column for each class or label."""
+        if not self.target.n_classes:
+            return self.truth.reshape(len(self.y), -1)
         return (self.y[:, None] == np.arange(self.y.max() + 1)).astype(np.float32)
 
     @cached_property
     def codes(self) -> list[np.ndarray]:
         """Each candidate as codes from 0: its categories or its bins. Missing is one more code."""
-        frame, kinds = as_frame(self.table), self.encoder.kinds
+        frame, kinds = as_frame(self.rows.table), self.encoder.kinds
         return [_to_codes(frame.iloc[:, at], kinds[at]) for at in self.positions]
 
 
@@ -83,6 +96,9 @@ def cut_into_bins(values: np.ndarray) -> np.ndarray:
 def _to_codes(column: pd.Series, kind: str) -> np.ndarray:
     if kind != "category":
         return cut_into_bins(read_numbers(column, kind))
-    codes = read_categories(column)[0]
+    return _merge_rarest(read_categories(column)[0])
+
+
+def _merge_rarest(codes: np.ndarray) -> np.ndarray:
     by_size = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
     return np.minimum(by_size, MAX_LEVELS)[codes]  # The rarest levels count as one.

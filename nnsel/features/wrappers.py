@@ -12,33 +12,10 @@ import numpy as np
 
 from nnsel._checks import check_count
 from nnsel._threads import map_threads
-from nnsel.data.splits import assign_folds, draw_seed, make_rng, stratified_order
+from nnsel.data.splits import make_rng
 from nnsel.features.base import Choice, FeatureSelector
 from nnsel.features.columns import Columns
-from nnsel.selectors.learners import fit_learner, make_learner, predict_outputs
-
-Subset = frozenset[int]
-
-
-class Judge:
-    """The cross-validated squared error of a model: for classes, that of its probabilities."""
-
-    def __init__(self, data: Columns, model: Any, n_folds: int, max_rows: int, seed: Any) -> None:
-        rng = make_rng(seed)
-        self.rows = stratified_order(data.labels, rng)[:max_rows]
-        self.folds = assign_folds(data.labels[self.rows], n_folds, rng)
-        self.learner = make_learner(model, data.task, random_state=draw_seed(rng))
-        self.X, self.sources = data.encoded.X[self.rows], data.encoded.sources
-        self.y, self.targets = data.y[self.rows], data.targets[self.rows]
-        self.n_classes = self.targets.shape[1] if data.task == "classification" else 0
-
-    def __call__(self, subset: Subset) -> float:
-        X, total = self.X[:, np.isin(self.sources, list(subset))], 0.0
-        for held in (self.folds == fold for fold in np.unique(self.folds)):
-            fitted = fit_learner(self.learner, X[~held], self.y[~held])
-            outputs = predict_outputs(fitted, X[held], self.n_classes)
-            total += np.square(outputs - self.targets[held], dtype=float).sum()
-        return round(total / len(X), 9)
+from nnsel.features.judge import Judge, Subset
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -49,6 +26,8 @@ class Wrapper(FeatureSelector):
 
     Args:
         model: "knn", "mlp", "boosting" or a scikit-learn estimator.
+        scoring: A scikit-learn scorer or its name. None is the squared error: for classes, that
+            of their probabilities.
         n_folds: The folds of the cross-validation that judges a subset.
         max_rows: The judge sees at most this many rows, drawn at random.
         patience: Without `keep`, stop after this many steps that found nothing better.
@@ -58,6 +37,7 @@ class Wrapper(FeatureSelector):
     adds: ClassVar[bool] = True
 
     model: Any = "knn"
+    scoring: Any = None
     n_folds: int = 3
     max_rows: int = 2000
     patience: int = 3
@@ -71,7 +51,8 @@ class Wrapper(FeatureSelector):
     def _choose(self, data: Columns, n_keep: int | None) -> Choice:
         n_folds = check_count("n_folds", self.n_folds, 2)
         max_rows = check_count("max_rows", self.max_rows, n_folds)
-        judge = Judge(data, self.model, n_folds, max_rows, self.random_state)
+        rng = make_rng(self.random_state)
+        judge = Judge(data, self.model, self.scoring, n_folds, max_rows, rng)
         n_steps = self._count_steps(len(data), n_keep)
         everything = frozenset(range(len(data)))
         beam = [Subset() if self.adds else everything]

@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from nnsel.data.encoder import Encoder
-from nnsel.data.inputs import as_frame, as_table, take_rows
-from nnsel.data.target import Target, as_outputs, has_target, is_whole
+from nnsel.data.inputs import as_frame, take_rows
+from nnsel.data.rows import Rows
+from nnsel.data.target import Target, is_whole
 from nnsel.selectors.limits import count_hours
 
 
@@ -34,9 +35,9 @@ class PrototypeMaker(BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Make the prototypes."""
-        table = as_table(X)
-        rows = _read_numbers(as_frame(table))
-        labels = _read_labels(y, len(rows))
+        given = Rows.check(X, y)
+        table = given.table
+        rows, labels = _read_numbers(as_frame(table)), _read_labels(given)
         encoder = Encoder.fit(rows, self.scale)
         scaled, origins = self._make(encoder.transform(rows), labels)
         prototypes = scaled * encoder.spread + encoder.center
@@ -73,23 +74,23 @@ def _read_numbers(frame: pd.DataFrame) -> np.ndarray:
     return frame.to_numpy(float)
 
 
-def _read_labels(y: Any, n_rows: int) -> np.ndarray:
-    outputs = as_outputs(y)
-    if outputs.shape != (n_rows, 1):
-        raise ValueError(
-            f"X has {n_rows} rows and y the shape {outputs.shape}. Pass a label a row."
-        )
-    known, values = has_target(outputs), outputs.iloc[:, 0]
-    if not known.all():
-        raise ValueError(f"Row {known.argmin()} has no label. Fill it in, or remove the row.")
+def _read_labels(rows: Rows) -> np.ndarray:
+    if rows.y is None:
+        raise ValueError("Prototypes need labels. Pass y.")
+    if not rows.usable.all():
+        raise ValueError(f"Row {rows.usable.argmin()} has no label. Fill it in, or remove the row.")
+    values = rows.y.iloc[:, 0]
     if values.dtype.kind == "f" and not is_whole(values):
         raise ValueError(
             "y holds fractions, and prototypes serve only classes. "
             "Cut it into classes, or choose rows with nnsel.select."
         )
-    labels = Target.fit(outputs, "classification").encode(outputs)
+    target = Target.fit(rows.y, "classification")
+    if target.multilabel:
+        raise ValueError("y holds several labels a row, and a prototype has one. Pass one column.")
+    labels = target.encode(rows.y)
     if labels.max() == 0:
         raise ValueError(
-            f"Every row has the label {values.tolist()[0]!r}. Pass two classes or more."
+            f"Every row has the label {target.classes.tolist()[0]!r}. Pass two classes or more."
         )
     return labels

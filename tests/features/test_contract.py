@@ -78,7 +78,7 @@ def test_a_polars_frame_stays_one():
         ("beam", {"wdth": 2}, [0, 1, 0], "Did you mean 'width'"),
         ("mrmr", {"keep": 4}, [0, 1, 0], "more columns than the 3"),
         ("mrmr", {}, [1, 1, 1], "constant"),
-        ("mrmr", {}, [0, 1], "one target value for each row"),
+        ("mrmr", {}, [0, 1], "X has 3 rows and y has 2"),
     ],
 )
 def test_bad_input_is_named(name, settings, y, message):

@@ -7,8 +7,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut
 
 from nnsel.features import Backward, Beam, Forward, ReliefF
-from nnsel.features.columns import Columns
-from nnsel.features.wrappers import Judge
+from nnsel.features.judge import Judge
 
 
 @pytest.fixture
@@ -48,7 +47,7 @@ def test_columns_that_matter_only_together_escape_forward_selection_alone(parity
 
 
 def test_a_beam_as_wide_as_the_table_finds_the_best_pair(parity):
-    judge = Judge(Columns(*parity, "classification"), "knn", 3, 2000, 0)
+    judge = Judge(Beam()._prepare(*parity), "knn", None, 3, 2000, np.random.default_rng(0))
     best = min(combinations(range(5), 2), key=judge)
     assert kept(Beam(keep=2, width=5, random_state=0), *parity) == list(best) == [3, 4]
 
