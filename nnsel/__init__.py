@@ -6,6 +6,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Front": "front",
+    "SelectedEstimator": "models.selected_estimator",
     "Selection": "selection",
     "Verdict": "evaluation",
     "compare": "evaluation",
