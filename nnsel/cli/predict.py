@@ -21,7 +21,7 @@ def predict(
         list[str] | None, Option(help="A column to copy, such as an id. Repeatable.", metavar="COL")
     ] = None,
     probabilities: Annotated[
-        bool, Option("--probabilities", help="Add each class's probability.")
+        bool, Option("--probabilities", help="Add the probability of each class or label.")
     ] = False,
     *,
     reading: dict[str, Any],
@@ -68,6 +68,8 @@ class _Network:
         unnamed = ["y"] if target.n_outputs == 1 else [f"y{n}" for n in range(target.n_outputs)]
         self.targets = model.notes_.get("targets", unnamed)
         self.labels = model.notes_.get("labels", target.classes.tolist())
+        if target.multilabel:
+            self.labels = self.targets
         kinds = zip(encoder.columns, encoder.kinds, strict=True)
         categories = [name for name, kind in kinds if kind == "category"]
         self.levels = dict(zip(categories, encoder.levels, strict=True))
@@ -80,7 +82,7 @@ class _Network:
 
         prediction = self.model.predict(frame)
         self._warn_of_unseen(frame)
-        if not self.labels:
+        if not self.model.target_.n_classes:
             return prediction
         return pd.Series(self.labels).to_numpy()[self.model.target_.encode(prediction)]
 

@@ -34,6 +34,7 @@ def rules(
     ] = None,
     keep: options.Keep = None,
     settings: options.Settings = None,
+    scoring: options.Scoring = None,
     holdout: Annotated[float, Option(help="The share of rows to score on. 0 learns on all.")] = 0.2,
     max_rules: Annotated[int, _shape("The most rules, with exceptions.")] = 8,
     max_conditions: Annotated[int | None, _shape("The most conditions in all rules.")] = None,
@@ -58,10 +59,9 @@ def rules(
     reading: dict[str, Any],
 ) -> None:
     """Learn a few readable rules, and print them with their score on held-out rows."""
-    from nnsel.cli.fitting import as_labels, make_prefilter, score_predictions, split_rows
+    from nnsel.cli.fitting import Split, make_prefilter
     from nnsel.cli.inputs import check_not_input, load_inputs, tell
-    from nnsel.data.inputs import take_rows
-    from nnsel.data.target import Target
+    from nnsel.data.target import guess_task
 
     by_suffix = {suffix: name for name, suffix in FORMATS.items()}
     format = format or by_suffix.get(out.suffix.lower() if out else "", "text")
@@ -70,17 +70,21 @@ def rules(
     check_not_input([out] if out else [], file)
     if out and out.is_dir():
         raise ValueError(f"--out {out} is a folder. Name a file, such as {out / 'rules.json'}.")
-    selector = make_prefilter(prefilter, keep, settings)
+    selector = make_prefilter(prefilter, keep, settings, scoring)
     inputs = load_inputs(
         file, target, ignore=ignore, weight=weight, group=group, time=time, **reading
     )
-    if inputs.y.ndim > 1:
-        raise ValueError("Rules predict one column. Run the command once for each --target.")
-    task = Target.fit(inputs.y, task).task
-    y = as_labels(inputs.y) if task == "classification" else inputs.y
+    kind = guess_task(inputs.y) if task in ("auto", "classification") else task
+    if inputs.y.ndim > 1 and kind != "classification":
+        what = "is multilabel" if kind == "multilabel" else "has several"
+        raise ValueError(
+            f"Rules predict one column, and this target {what}. "
+            "Run the command once for each --target."
+        )
+    split = Split.make(inputs, task, holdout, random_state, scoring)
+    task = split.task
     own = _check_own_settings(task, balanced, min_rows=min_rows, max_terms=max_terms, loss=loss)
-    rows, held, _ = split_rows(inputs, task, holdout, random_state)
-    tell(f"Task: {task}. Learning from {len(rows):,} rows, with {len(held):,} held out.")
+    tell(split.describe("Learning from"))
 
     from nnsel import models
 
@@ -97,7 +101,7 @@ def rules(
         progress=True,
         **own,
     )
-    model.fit(*(take_rows(each, rows) for each in (inputs.X, y, inputs.weights)))
+    split.train.fit(model)
     written = getattr(model.rules_, f"to_{format}")().rstrip("\n")
     if out:
         with atomic_path(out) as scratch:
@@ -109,10 +113,11 @@ def rules(
     say: Callable[[str], None] = print if readable else tell
     for reason, count in model.selection_.count_reasons().items():
         say(f"Left out of training: {count:,} rows ({reason}).")
-    if len(held):
-        X_held, y_held, weights = (take_rows(each, held) for each in (inputs.X, y, inputs.weights))
-        scores = score_predictions(task, model.predict(X_held), take_rows(y, rows), y_held, weights)
-        say("\n".join(["", *_describe_scores(model.rules_, scores, X_held, y_held)]))
+    if held := split.held:
+        scores = held.score(model)
+        each_rule = _describe_rules(model.rules_, held.rows.table, held.rows.given_y)
+        say("\n".join(["", *held.describe(scores, percent=True), *each_rule]))
+        held.warn_if_no_better(scores)
     _advise(model.rules_, balanced)
 
 
@@ -130,12 +135,10 @@ def _check_own_settings(task: str, balanced: bool, **settings: Any) -> dict[str,
     return given | {"class_weight": "balanced"} if balanced else given
 
 
-def _describe_scores(rules: "RuleSet", scores: dict[str, Any], X: Any, y: Any) -> list[str]:
-    from nnsel.cli.fitting import describe_scores, format_score
+def _describe_rules(rules: "RuleSet", X: Any, y: Any) -> list[str]:
+    from nnsel.cli.held_out import format_score
 
-    show = "{:.1%}".format if rules.classes else format_score
-    lines = describe_scores(scores, len(y), bool(rules.classes), show)
-    explained = rules.explain(X)
+    lines, explained = [], rules.explain(X)
     for number in rules.to_frame().index if rules.rules else ():
         decided = explained["rule"].to_numpy() == number
         line = f"  {f'rule {number}' if number else 'otherwise'}: covers {decided.sum():,}"

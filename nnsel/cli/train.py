@@ -2,8 +2,8 @@
 
 import json
 import shlex
-import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +14,7 @@ from nnsel._files import atomic_path
 from nnsel.cli import options
 
 if TYPE_CHECKING:
+    from nnsel.cli.fitting import Split
     from nnsel.cli.inputs import Inputs
 
 SUMMARY_VERSION = 1
@@ -32,6 +33,7 @@ def train(
     ] = None,
     keep: options.Keep = None,
     settings: options.Settings = None,
+    scoring: options.Scoring = None,
     out: Annotated[Path, Option(help="The folder for the model and its logs.")] = Path("trained"),
     loss: Annotated[
         str, _training("auto, mse, mae, cross-entropy, lta, ilmeds, parab, trapezoid, ...")
@@ -63,13 +65,12 @@ def train(
     reading: dict[str, Any],
 ) -> None:
     """Train a network, score it on held-out rows, and save it for `nnsel predict`."""
-    from nnsel.cli.fitting import as_labels, make_prefilter, score_predictions, split_rows
+    from nnsel.cli.fitting import Split, make_prefilter
     from nnsel.cli.inputs import check_not_input, load_inputs, tell
-    from nnsel.data.inputs import fingerprint, take_rows
-    from nnsel.data.target import Target
+    from nnsel.data.inputs import fingerprint
 
     check_number("--holdout", holdout, 0, 0.9)
-    selector = make_prefilter(prefilter, keep, settings)
+    selector = make_prefilter(prefilter, keep, settings, scoring)
     paths = [out / name for name in ("model.npz", "selection.npz", "summary.json", "tensorboard")]
     check_not_input(paths, file)
     if out.is_file():
@@ -77,53 +78,50 @@ def train(
     inputs = load_inputs(
         file, target, ignore=ignore, weight=weight, group=group, time=time, **reading
     )
-    task = Target.fit(inputs.y, task).task
-    y = as_labels(inputs.y) if task == "classification" else inputs.y
-    rows, held, reasons = split_rows(inputs, task, holdout, random_state)
-    tell(f"Task: {task}. Training on {len(rows):,} rows, with {len(held):,} held out.")
+    split = Split.make(inputs, task, holdout, random_state, scoring)
+    task = split.task
+    tell(split.describe("Training on"))
 
     from lightning.pytorch.loggers import TensorBoardLogger
 
     from nnsel import callbacks, models
+    from nnsel.models.several_labels import row_cross_entropy
 
     wanted = {
         "BoundaryPruning": boundary_pruning,
         "NoiseFilter": noise_filter,
         "FeaturePruning": feature_pruning,
     }
-    kind = models.RobustMLPClassifier if task == "classification" else models.RobustMLPRegressor
+    hints = {"row_loss": row_cross_entropy} if task == "multilabel" else {"task": task}
+    classifier = partial(models.RobustMLPClassifier, multilabel=task == "multilabel")
+    kind = models.RobustMLPRegressor if task == "regression" else classifier
     model = kind(
         loss=loss,
         optimizer=optimizer,
         prefilter=selector,
         hidden_layer_sizes=hidden,
         max_epochs=epochs,
-        callbacks=[getattr(callbacks, name)(task=task) for name in wanted if wanted[name]],
+        callbacks=[getattr(callbacks, name)(**hints) for name in wanted if wanted[name]],
         logger=TensorBoardLogger(out, name="tensorboard", default_hp_metric=False),
         random_state=random_state,
         n_jobs=n_jobs,
         device=device,
         progress=True,
     )
-    X_train, y_train, weights, groups = (
-        take_rows(each, rows) for each in (inputs.X, y, inputs.weights, inputs.groups)
-    )
-    model.fit(X_train, y_train, weights, groups=groups)
-    scores = {}
-    if len(held):
-        X_held, y_held, weights = (take_rows(each, held) for each in (inputs.X, y, inputs.weights))
-        scores = score_predictions(task, model.predict(X_held), y_train, y_held, weights)
+    split.train.fit(model)
+    scores = split.held.score(model) if split.held else {}
 
-    models.save_model(model, paths[0], _describe_target(inputs, y, model))
-    selection = model.selection_.spread(rows, len(y), reasons)
+    models.save_model(model, paths[0], _describe_target(inputs, split.y, model))
+    selection = model.selection_.spread(split.places, len(split.y), split.reasons)
     replace(selection, fingerprint=fingerprint(inputs.X, inputs.y)).save(paths[1])
     summary = {"format": "nnsel training", "version": SUMMARY_VERSION, "task": task, "loss": loss}
     summary |= {"optimizer": optimizer, "prefilter": prefilter, "random_state": random_state}
     summary |= {"n_epochs": model.n_iter_, "n_kept": len(selection.indices), "scores": scores}
+    summary["scoring"] = split.held.decider if split.held else None
     with atomic_path(paths[2]) as scratch:
         summary["removed"] = selection.count_reasons()
         scratch.write_text(json.dumps(summary, indent=2) + "\n")
-    _report(model, scores, len(held))
+    _report(model, split, scores)
     print(f"Watch the losses:  tensorboard --logdir {shlex.quote(str(paths[3]))}")
     print(f"Apply the model:   nnsel predict {shlex.join([str(paths[0]), str(file)])}")
 
@@ -135,15 +133,15 @@ def _describe_target(inputs: "Inputs", y: Any, model: Any) -> dict[str, Any]:
     names = list(y.columns) if y.ndim == 2 else [y.name]
     if not model.target_.n_classes:
         return {"targets": names}
+    if inputs.y.ndim == 2:  # One-hot: the labels are the names of the columns.
+        return {"targets": names, "labels": model.classes_.tolist()}
     found, first = np.unique(model.target_.encode(y), return_index=True)
     cells = inputs.table.cells(first[found >= 0])[y.name]
     labels = [cell.strip() if isinstance(cell, str) else cell for cell in cells]
     return {"targets": names, "labels": labels}
 
 
-def _report(model: Any, scores: dict[str, Any], n_held: int) -> None:
-    from nnsel.cli.fitting import describe_scores, format_score
-
+def _report(model: Any, split: "Split", scores: dict[str, Any]) -> None:
     selection = model.selection_
     removed = ", ".join(f"{n:,} {reason}" for reason, n in selection.count_reasons().items())
     print(
@@ -152,12 +150,6 @@ def _report(model: Any, scores: dict[str, Any], n_held: int) -> None:
     )
     if selection.columns is not None:
         print(f"Kept columns: {', '.join(map(str, selection.columns))}.")
-    if scores:
-        lines = describe_scores(scores, n_held, bool(model.target_.n_classes), format_score)
-        print("\n".join(lines))
-        sign = 1 if model.target_.n_classes else -1
-        if all(sign * (pair["model"] - pair["baseline"]) <= 0 for pair in scores.values()):
-            warnings.warn(
-                "The model is no better than that guess. It needs more rows or other columns.",
-                stacklevel=2,
-            )
+    if split.held:
+        print("\n".join(split.held.describe(scores)))
+        split.held.warn_if_no_better(scores)

@@ -16,9 +16,9 @@ from nnsel._checks import check_choice, check_count, check_number
 from nnsel._devices import find_device
 from nnsel._progress import progress_bar
 from nnsel.data.inputs import as_frame, fingerprint, to_pandas_or_numpy
-from nnsel.data.row_values import check_row_weights, find_usable, warn_of_missing_targets
+from nnsel.data.rows import Rows
 from nnsel.data.splits import draw_seed, make_rng
-from nnsel.data.target import as_outputs
+from nnsel.data.target import as_labels, guess_task
 from nnsel.models.dsre_module import OPTIMIZERS, DSREModule
 from nnsel.models.dsre_network import Discretizer, build_network
 from nnsel.models.prefilter import run_prefilter
@@ -79,20 +79,22 @@ class DSREEstimator(BaseEstimator, ABC):
     device: Any = None
     progress: bool = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn rules from the rows that have a target."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Learn rules from the rows that have a target. `groups` or `time` go to the pre-filter."""
         limits = self._check_settings()
         frame, target = as_frame(self._check_table(X, reset=True)), self._check_target(y)
-        weights = check_row_weights(sample_weight, len(frame))
-        rows, reasons = find_usable(len(frame), target, weights)
-        warn_of_missing_targets(reasons)
-        used, known = frame.iloc[rows], target.iloc[rows].infer_objects()
+        rows = Rows.check(frame, target, sample_weight=sample_weight, groups=groups, time=time)
+        rows.warn_of_missing_targets()
+        used = rows.take(rows.indices)
+        known = used.given_y.infer_objects()
         self._learn_target(known)
         rng = make_rng(self.random_state)
-        selection = self._select(used, known, None if weights is None else weights[rows], rng)
+        selection = self._select(used, rng)
 
         kept = selection.indices
-        cells = Cells(used.iloc[kept])
+        cells = Cells(used.table.iloc[kept])
         axes = find_axes(cells)
         if selection.columns is not None:
             axes = [axis for axis in axes if axis.quantity.column in map(str, selection.columns)]
@@ -106,7 +108,7 @@ class DSREEstimator(BaseEstimator, ABC):
         self.discretizer_ = Discretizer(self.rules_)
         self.network_ = build_network(self.discretizer_)
         self.selection_ = replace(
-            selection.spread(rows, len(frame), reasons),
+            selection.spread(rows.indices, rows.n_rows, rows.reasons),
             columns=tuple(name for name in frame.columns if str(name) in self.rules_.used_columns),
             fingerprint=fingerprint(frame, y),
         )
@@ -166,22 +168,16 @@ class DSREEstimator(BaseEstimator, ABC):
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None. Pass one.")
         values = to_pandas_or_numpy(y)
-        if values.ndim == 2 and values.shape[1] > 1:
+        if values.ndim != 2 or values.shape[1] == 1:
+            values = column_or_1d(values, warn=True) if isinstance(values, np.ndarray) else values
+        elif (self.task, guess_task(values)) != ("classification", "classification"):
             raise ValueError(f"y has {values.shape[1]} columns. Fit one set of rules for each.")
-        if isinstance(values, np.ndarray):
-            values = column_or_1d(values, warn=True)
-        return as_outputs(values).iloc[:, 0]
+        return as_labels(values)
 
-    def _select(
-        self,
-        frame: pd.DataFrame,
-        y: pd.Series,
-        weights: np.ndarray | None,
-        rng: np.random.Generator,
-    ) -> Selection:
+    def _select(self, rows: Rows, rng: np.random.Generator) -> Selection:
         if self.prefilter is None:
-            return Selection(np.ones(len(y), bool), weights)
-        return run_prefilter(self, frame, y, weights, draw_seed(rng))
+            return Selection(np.ones(rows.n_rows, bool), rows.weights)
+        return run_prefilter(self, rows, self.task, draw_seed(rng))
 
     def _grow(self, learner: Learner, rng: np.random.Generator) -> None:
         sizes = {"n_candidates": self.n_candidates, "n_steps": self.n_steps}

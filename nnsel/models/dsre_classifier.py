@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 
 from nnsel._checks import check_number, suggest
-from nnsel.data.target import Target
+from nnsel.data.target import Target, as_labels
 from nnsel.models.dsre_base import DSREEstimator
 from nnsel.rules.binning import Axis
 from nnsel.rules.cells import Cells
@@ -41,6 +41,10 @@ class DSREClassifier(ClassifierMixin, DSREEstimator):
         """The class shares among the training rows of the rule that decides each row."""
         table = self._check_table(X, reset=False)
         return self.rules_.predict_proba(table)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows with the right label. As in `fit`, `y` may be one-hot."""
+        return super().score(X, as_labels(y), sample_weight)
 
     def _learn_target(self, y: pd.Series) -> None:
         if y.dtype.kind == "f" and (fractions := y[y % 1 != 0]).size:

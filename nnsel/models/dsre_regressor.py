@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from nnsel._checks import check_count
 from nnsel._threads import count_jobs
 from nnsel.data.columns import read_numbers
+from nnsel.data.rows import Rows
 from nnsel.data.splits import draw_seed
 from nnsel.data.target import Target
 from nnsel.losses import MSE
@@ -56,14 +57,8 @@ class DSRERegressor(RegressorMixin, DSREEstimator):
     def _learn_target(self, y: pd.Series) -> None:
         Target.fit(y, self.task)
 
-    def _select(
-        self,
-        frame: pd.DataFrame,
-        y: pd.Series,
-        weights: np.ndarray | None,
-        rng: np.random.Generator,
-    ) -> Selection:
-        selection = super()._select(frame, y, weights, rng)
+    def _select(self, rows: Rows, rng: np.random.Generator) -> Selection:
+        selection = super()._select(rows, rng)
         loss, kept = make_loss(self.loss), selection.indices
         if isinstance(loss, MSE):
             return selection
@@ -75,16 +70,18 @@ class DSRERegressor(RegressorMixin, DSREEstimator):
             progress=self.progress,
         )
         weighted = selection.weights[kept] if np.ptp(selection.weights[kept]) else None
-        verdict = judge.fit(frame.iloc[kept], y.iloc[kept], weighted).selection_
+        part = replace(rows.take(kept), weights=weighted)
+        verdict = part.fit(judge).selection_
         # An MLP blurs a sudden step, so a row must look wrong to boosted trees too.
         trees = HistGradientBoostingRegressor(
             loss="absolute_error",
             learning_rate=0.2,
             max_iter=60,
             max_leaf_nodes=12,
+            early_stopping="auto" if rows.groups is None and rows.time is None else False,
             random_state=draw_seed(rng),
         )
-        inputs, target = judge.encoder_.transform(frame.iloc[kept]), read_numbers(y)[kept]
+        inputs, target = judge.encoder_.transform(part.table), read_numbers(part.given_y)
         with threadpool_limits(count_jobs(self.n_jobs or 1)):
             misses = trees.fit(inputs, target, weighted).predict(inputs) - target
         residuals = verdict.details["residual"]

@@ -18,19 +18,15 @@ from torch import Tensor
 from nnsel._devices import find_device
 from nnsel._progress import progress_bar
 from nnsel.callbacks.loss_schedule import LossSchedule
-from nnsel.data.encoder import Encoder, check_magnitudes
-from nnsel.data.inputs import as_table, fingerprint, take_rows, to_pandas_or_numpy
-from nnsel.data.row_values import (
-    check_length,
-    check_row_weights,
-    find_usable,
-    warn_of_missing_targets,
-)
-from nnsel.data.splits import code_groups, draw_seed, hold_out, make_rng
-from nnsel.data.target import Target, as_outputs
+from nnsel.data.folds import Folds
+from nnsel.data.inputs import as_table, fingerprint, to_pandas_or_numpy
+from nnsel.data.rows import Rows
+from nnsel.data.splits import draw_seed, make_rng
+from nnsel.data.target import Target
 from nnsel.losses import AutoCrossEntropy, RobustLoss
 from nnsel.losses.registry import make_loss
 from nnsel.models.keep_best import KeepBest
+from nnsel.models.mlp_inputs import fit_encoder, tame
 from nnsel.models.mlp_module import MLPModule
 from nnsel.models.prefilter import run_prefilter
 from nnsel.models.recipe import FEW_ROWS, Recipe, make_recipe
@@ -47,9 +43,6 @@ from nnsel.selection import Selection
 # Below this many multiplications a batch, more threads cost more than they save.
 _THREADED_WORK = 10_000_000
 _PREDICT_ROWS = 8192
-# Past this many standard deviations an input grows only as its logarithm. The network would carry
-# one wild cell straight into its prediction.
-_FAR_INPUT = 4.0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -93,45 +86,43 @@ class MLPEstimator(BaseEstimator, ABC):
     device: Any = None
     progress: bool = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Train on the rows that have a target. Validation rows are whole `groups`, if given."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Train on the rows with a target. It validates on whole `groups`, or the latest `time`."""
         table, y = self._check_table(X, reset=True), self._check_target(y)
-        n_rows = table.shape[0]
-        weights = check_row_weights(sample_weight, n_rows)
-        check_length("groups", groups, n_rows)
-        rows, reasons = find_usable(n_rows, y, weights)
-        warn_of_missing_targets(reasons)
-        check_magnitudes(table, rows)
-        used, outputs = take_rows(table, rows), as_outputs(y).iloc[rows]
-        weights = None if weights is None else weights[rows]
-        self.target_ = self._fit_target(outputs, weights)
-        self.encoder_ = _fit_encoder(used, weights)
-        loss = make_loss(self.loss, self.target_.n_classes)
-        make_recipe(vars(self), n_rows, 1)  # A wrong setting must not wait for the pre-filter.
+        rows = Rows.check(table, y, sample_weight=sample_weight, groups=groups, time=time)
+        rows.warn_of_missing_targets()
+        used = rows.take_usable()
+        self.target_ = self._fit_target(used.y, used.weights)
+        self.encoder_ = fit_encoder(used.table, used.weights)
+        loss = self._make_loss()
+        make_recipe(vars(self), rows.n_rows, 1)  # A wrong setting must not wait for a pre-filter.
         find_device(self.device)
         rng = make_rng(self.random_state)
 
-        selection, seed = Selection(np.ones(len(rows), bool), weights), draw_seed(rng)
+        selection, seed = Selection(np.ones(used.n_rows, bool), used.weights), draw_seed(rng)
         if self.prefilter is not None:
-            selection = run_prefilter(self, used, outputs, weights, seed)
+            selection = run_prefilter(self, used, self.target_.kind, seed)
         wanted = self.encoder_.columns if selection.columns is None else selection.columns
         places = np.flatnonzero([name in wanted for name in self.encoder_.columns])
         self.inputs_ = np.flatnonzero(np.isin(self.encoder_.sources, places))
-        inputs, codes = self._encode(used), self.target_.encode(outputs)
-        target = torch.tensor(codes if self.target_.n_classes else codes.reshape(len(rows), -1))
+        inputs, codes = self._encode(used.table), self.target_.encode(used.y)
+        target = torch.tensor(codes if self.target_.n_classes else codes.reshape(len(codes), -1))
 
         recipe = make_recipe(vars(self), len(selection.indices), len(self.inputs_))
-        groups = None if groups is None else code_groups(groups)[rows]
-        train, held = self._split(selection, codes, groups, recipe.validation_fraction, rng)
+        strata = codes if self.target_.n_classes else np.zeros(len(codes), np.int64)
+        folds = Folds(strata, used.groups, used.time)
+        train, held = self._split(selection.indices, folds, recipe.validation_fraction, rng)
         train_rows = self._place(inputs, target, selection.weights, train)
-        held_rows = self._place(inputs, target, weights, held) if len(held) else None
+        held_rows = self._place(inputs, target, used.weights, held) if len(held) else None
         self._train(train_rows, held_rows, loss, recipe, draw_seed(rng))
 
         self.floor_ = find_floor(loss, self.target_.n_classes).numpy()
         for callback in self.callbacks_:
             selection = self._add_callback_choice(selection, callback, train)
         selection = self._add_ignored(selection, loss, self._run_network(inputs), target)
-        selection = selection.spread(rows, n_rows, reasons)
+        selection = selection.spread(rows.indices, rows.n_rows, rows.reasons)
         self.selection_ = replace(selection, fingerprint=fingerprint(table, y))
         return self
 
@@ -144,7 +135,7 @@ class MLPEstimator(BaseEstimator, ABC):
         return tags
 
     @abstractmethod
-    def _fit_target(self, outputs: pd.DataFrame, weights: np.ndarray | None) -> Target:
+    def _fit_target(self, outputs: Any, weights: np.ndarray | None) -> Target:
         """Learn how to encode the target."""
 
     @abstractmethod
@@ -154,6 +145,9 @@ class MLPEstimator(BaseEstimator, ABC):
     @abstractmethod
     def _describe_rows(self, prediction: Tensor, target: Tensor) -> tuple[str, dict[str, Any]]:
         """The reason for an ignored row, and details of all rows."""
+
+    def _make_loss(self) -> RobustLoss:
+        return make_loss(self.loss, self.target_.n_classes)
 
     def _check_target(self, y: Any) -> Any:
         if y is None:
@@ -173,20 +167,16 @@ class MLPEstimator(BaseEstimator, ABC):
         )
 
     def _split(
-        self,
-        selection: Selection,
-        codes: np.ndarray,
-        groups: np.ndarray | None,
-        share: float,
-        rng: np.random.Generator,
+        self, kept: np.ndarray, folds: Folds, share: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Training and validation rows. The latter come from all rows, as a subset is biased."""
-        kept, labels = selection.indices, codes if self.target_.n_classes else None
-        if share and len(kept) > 1 and (groups is None or groups.any()):
-            share = min(share, max(10_000, share * len(kept)) / len(codes))
-            rest, held = hold_out(len(codes), share, rng, labels, groups)
+        if share and len(kept) > 1:
+            strata = folds.strata
+            rest, held = folds.hold_out(
+                min(share, max(10_000, share * len(kept)) / len(strata)), rng
+            )
             train = np.intersect1d(rest, kept)
-            if len(train) and (labels is None or np.isin(labels[kept], labels[train]).all()):
+            if len(train) and len(held) and np.isin(strata[kept], strata[train]).all():
                 return train, held
         return kept, kept[:0]
 
@@ -294,11 +284,7 @@ class MLPEstimator(BaseEstimator, ABC):
     def _encode(self, table: Any) -> Tensor:
         encoded = self.encoder_.transform(table)
         whole = len(self.inputs_) == encoded.shape[1]
-        inputs = encoded if whole else encoded[:, self.inputs_]
-        far = (inputs > _FAR_INPUT) | (inputs < -_FAR_INPUT)
-        excess = np.abs(inputs[far]) - _FAR_INPUT
-        inputs[far] = np.copysign(_FAR_INPUT + np.log1p(excess), inputs[far])
-        return torch.from_numpy(inputs)
+        return torch.from_numpy(tame(encoded if whole else encoded[:, self.inputs_]))
 
     @torch.no_grad()
     def _run_network(self, inputs: Tensor) -> Tensor:
@@ -314,18 +300,6 @@ def find_floor(loss: RobustLoss, n_classes: int) -> Tensor:
     if isinstance(loss, AutoCrossEntropy):
         return loss.floor(n_classes)
     return torch.zeros(n_classes, dtype=torch.float64)
-
-
-def _fit_encoder(table: Any, weights: np.ndarray | None) -> Encoder:
-    """An encoder that standardizes by weight, so that a weight of 2 acts as two copies of a row."""
-    encoder = Encoder.fit(table)
-    if weights is not None:
-        numbers = encoder.transform(table)[:, : len(encoder.center)]
-        mean = np.average(numbers, 0, weights)
-        spread = np.sqrt(np.average((numbers - mean) ** 2, 0, weights))
-        encoder.center = (encoder.center + mean * encoder.spread).tolist()
-        encoder.spread = (np.where(spread > 1e-3, spread, 1.0) * encoder.spread).tolist()
-    return encoder
 
 
 def _report_epochs(advance: Callable[[float], None]) -> LambdaCallback:

@@ -14,7 +14,7 @@ from nnsel.models.robust_mlp import RobustMLPClassifier, RobustMLPRegressor
 from nnsel.networks.mlp import MLP
 
 Model = RobustMLPClassifier | RobustMLPRegressor
-_ARCHIVE = Archive("model", 1, "`nnsel train` or save_model")
+_ARCHIVE = Archive("model", 2, "`nnsel train` or save_model")
 
 
 def save_model(
@@ -26,8 +26,10 @@ def save_model(
             f"save_model cannot store a {type(model).__name__}. Pass an MLP estimator."
         )
     check_is_fitted(model)
+    settings = model.get_params(deep=False)
+    settings.pop("multilabel", None)
     header = {
-        "settings": {k: v for k, v in model.get_params(deep=False).items() if _is_plain(v)},
+        "settings": {name: value for name, value in settings.items() if _is_plain(value)},
         "encoder": model.encoder_.to_dict(),
         "target": model.target_.to_dict(),
         "inputs": model.inputs_,
@@ -36,6 +38,8 @@ def save_model(
         "activation": model.network_.activation,
         "notes": notes or getattr(model, "notes_", {}),
     }
+    # A reader of version 1 would take the logits of several labels for numbers. It reads the rest.
+    header |= {"multilabel": True} if model.target_.multilabel else {"version": 1}
     weights: dict[str, Any] = {k: v.numpy() for k, v in model.network_.state_dict().items()}
     _ARCHIVE.write(path, header, weights)
 
@@ -47,7 +51,12 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 def _rebuild(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     target = Target.from_dict(header["target"])
-    model = (RobustMLPClassifier if target.n_classes else RobustMLPRegressor)(**header["settings"])
+    target.multilabel = header.get("multilabel", False)
+    model: Model
+    if target.kind == "regression":
+        model = RobustMLPRegressor(**header["settings"])
+    else:
+        model = RobustMLPClassifier(**header["settings"], multilabel=target.multilabel)
     model.target_, model.encoder_ = target, Encoder.from_dict(header["encoder"])
     model.inputs_, model.notes_ = np.array(header["inputs"], np.int64), header["notes"]
     model.floor_ = np.array(header["floor"], np.float64)

@@ -2,19 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
+from nnsel.data.rows import Rows
 from nnsel.selection import Selection
+from nnsel.selectors.offers import offer
 from nnsel.selectors.registry import make_selector
 
 
-def run_prefilter(
-    estimator: Any, X: Any, y: Any, weights: np.ndarray | None, seed: int
-) -> Selection:
+def run_prefilter(estimator: Any, rows: Rows, task: str, seed: int) -> Selection:
     """What `estimator.prefilter` keeps. It gets `seed` and the threads unless it has its own."""
-    selector = make_selector(estimator.prefilter, task=estimator.task)
-    for name, value in {"random_state": seed, "n_jobs": estimator.n_jobs}.items():
-        if getattr(selector, name) is None:
-            setattr(selector, name, value)
+    selector = make_selector(estimator.prefilter, task=task)
     selector.progress |= estimator.progress
-    return selector.fit(X, y, sample_weight=weights).selection_
+    return rows.fit(offer(selector, random_state=seed, n_jobs=estimator.n_jobs)).selection_

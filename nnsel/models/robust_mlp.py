@@ -1,20 +1,21 @@
 """Multilayer perceptrons that wrong targets do not lead astray, as scikit-learn estimators."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, final
 
 import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 from torch import Tensor
 
-from nnsel.data.target import Target
+from nnsel.data.target import MULTILABEL, Target, as_labels
 from nnsel.losses import MAE, RobustLoss
 from nnsel.losses.registry import brier
 from nnsel.models.mlp_estimator import MLPEstimator, find_floor
+from nnsel.models.several_labels import make_label_loss, squared_error
 
 
 @final
@@ -48,31 +49,63 @@ class RobustMLPRegressor(MultiOutputMixin, RegressorMixin, MLPEstimator):
 
 
 @final
+@dataclass(kw_only=True, eq=False, repr=False)
 class RobustMLPClassifier(ClassifierMixin, MLPEstimator):
     """An MLP for classes. `MLPEstimator` lists its settings.
 
     A named loss wraps the cross-entropy, except "mse" and "mae", which measure the probabilities,
     and the plain "cross-entropy". `selection_.details["suggested"]` holds each row's prediction.
+
+    One-hot rows are classes, named by their columns. Other 0/1 columns are several labels a row:
+    each gets a logit of its own, and "auto" is then the plain cross-entropy.
+
+    Args:
+        multilabel: Read 0/1 columns as several labels even where each row has exactly one.
     """
 
     task = "classification"
 
+    multilabel: bool = False
+
     @property
-    def classes_(self) -> np.ndarray:
-        """The labels, in the order of the columns of `predict_proba`."""
-        return self.target_.classes
+    def classes_(self) -> Any:
+        """The labels, in the order of the columns of `predict_proba`; or 0 and 1 for each label."""
+        target = self.target_
+        return [np.arange(2)] * target.n_outputs if target.multilabel else target.classes
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most likely label of each row."""
-        codes = self.predict_proba(X).argmax(1)
-        return self.classes_[codes]
+        """The most likely label of each row, or 0 or 1 for each of several labels."""
+        return self._decide(self.predict_proba(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each label, with as much noise as the training labels had."""
-        return _add_floor(self._predict_outputs(X), torch.tensor(self.floor_)).numpy()
+        logits = self._predict_outputs(X)
+        if self.target_.multilabel:
+            return logits.sigmoid().numpy()
+        return _add_floor(logits, torch.tensor(self.floor_)).numpy()
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows with the right label, or with all of several labels right."""
+        check_is_fitted(self)
+        return super().score(X, y if self.target_.multilabel else as_labels(y), sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _decide(self, chances: np.ndarray) -> np.ndarray:
+        if self.target_.multilabel:
+            return (chances > 0.5).astype(np.int64)
+        return self.classes_[chances.argmax(1)]
+
+    def _make_loss(self) -> RobustLoss:
+        return make_label_loss(self.loss) if self.target_.multilabel else super()._make_loss()
 
     def _check_target(self, y: Any) -> Any:
         y = super()._check_target(y)
+        if y.ndim == 2 and y.shape[1] > 1:
+            return y
         y = y if y.ndim == 1 else column_or_1d(y, warn=True)
         if y.dtype.kind == "f":
             values = pd.Series(y).dropna()
@@ -84,7 +117,9 @@ class RobustMLPClassifier(ClassifierMixin, MLPEstimator):
         return y
 
     def _fit_target(self, outputs: pd.DataFrame, weights: np.ndarray | None) -> Target:
-        target = Target.fit(outputs, self.task)
+        target = Target.fit(outputs, MULTILABEL if self.multilabel else self.task)
+        if target.multilabel:
+            return target
         if target.n_classes < 2:
             raise ValueError(
                 f"The target has one class, {target.classes.tolist()[0]!r}, so there is nothing to"
@@ -94,13 +129,17 @@ class RobustMLPClassifier(ClassifierMixin, MLPEstimator):
 
     def _choose_judge(self, loss: RobustLoss) -> tuple[RobustLoss, Callable[[Tensor], Tensor]]:
         # Cross-entropy rises with overconfidence while the accuracy still improves.
+        if self.target_.multilabel:
+            return MAE(base=squared_error), torch.positive
+
         def finish(logits: Tensor) -> Tensor:
             return _add_floor(logits, find_floor(loss, logits.shape[1]).to(logits)).log()
 
         return MAE(base=brier), finish
 
     def _describe_rows(self, prediction: Tensor, target: Tensor) -> tuple[str, dict[str, Any]]:
-        return "wrong label", {"suggested": self.classes_[prediction.argmax(1).numpy()]}
+        chances = prediction.sigmoid() if self.target_.multilabel else prediction
+        return "wrong label", {"suggested": self._decide(chances.numpy())}
 
 
 def _add_floor(logits: Tensor, floor: Tensor) -> Tensor:

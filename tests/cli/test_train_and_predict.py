@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from nnsel import Selection
 from nnsel.cli.app import main
-from nnsel.cli.fitting import format_score
+from nnsel.cli.held_out import format_score
 from nnsel.rules import RuleSet
 from nnsel.rules.conditions import Clause, OneOf, Quantity
 from nnsel.rules.rule import Outcome, Rule

@@ -189,9 +189,15 @@ def test_the_stored_model_loads_and_a_newer_or_pickled_one_is_refused(tmp_path):
     model = load_model(Path(__file__).parents[1] / "stored/model_v1.npz")
     rows = pd.DataFrame({"size": [1.5, 1.5, -1.5], "kind": ["a", "b", "a"]})
     assert model.predict(rows).tolist() == ["yes", "no", "no"]
-    np.savez(tmp_path / "new.npz", header='{"format": "nnsel model", "version": 2}')
+    np.savez(tmp_path / "new.npz", header='{"format": "nnsel model", "version": 3}')
     with pytest.raises(ValueError, match="Upgrade"):
         load_model(tmp_path / "new.npz")
     np.savez(tmp_path / "pickled.npz", header=np.array([{}]))
     with pytest.raises(ValueError, match="no saved model"):
         load_model(tmp_path / "pickled.npz")
+
+
+def test_the_stored_model_of_several_labels_loads():
+    model = load_model(Path(__file__).parents[1] / "stored/model_v2.npz")
+    rows = pd.DataFrame({"a": [1.5, 1.5, -1.5], "b": [1.5, -1.5, -1.5]})
+    assert model.predict(rows).tolist() == [[1, 1], [1, 0], [0, 0]]
