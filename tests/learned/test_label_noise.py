@@ -309,6 +309,16 @@ def test_a_price_with_a_slipped_point_is_found_and_suggested_in_its_units(how, f
     assert np.nanmedian(np.abs(selection.details["suggested"] / usual - 1)) < 0.15
 
 
+@pytest.mark.parametrize("method", ["label-noise", "typical"])
+def test_spikes_that_the_log_scale_would_hide_are_still_found(method):
+    rng = np.random.default_rng(0)
+    X, wrong = rng.normal(size=(800, 3)), np.arange(800) % 10 == 0
+    y = np.exp(0.3 * X[:, 0] + rng.normal(scale=0.25, size=800))
+    y += wrong * rng.uniform(3, 6, 800) * y.std()
+    selection = nnsel.select(X, y, method, random_state=0)
+    assert f1_score(wrong, selection.reasons == "wrong target") > 0.8
+
+
 def test_a_zero_among_prices_is_wrong_and_does_not_hide_the_slips():
     X, prices, usual, wrong = make_prices()
     prices[0] = 0

@@ -37,6 +37,12 @@ class Findings(NamedTuple):
         none = np.zeros(len(self.chance))
         return self._replace(chance=none, odds=none, raw_odds=none, posterior=none)
 
+    def join(self, other: "Findings") -> "Findings":
+        """Of two findings on numbers, the graver for each row, with the suggestions of these."""
+        chance = np.maximum(self.chance, other.chance)
+        surprise = np.maximum(self.surprise, other.surprise)
+        return self._replace(chance=chance, surprise=surprise, posterior=chance)
+
 
 def examine(course: Course, lesson: Lesson) -> Findings:
     """Judge classes, several labels a row, or numbers."""

@@ -29,7 +29,7 @@ class LabelNoise(Selector):
     The lowest `scores` are the most suspect. `details["suggested"]` holds the suggestions,
     `details["chance_wrong"]` each row's probability of being wrong, and `info["n_wrong"]` the
     estimated count. Classes of under 4 rows are not judged, nor is a rare class that is a matter
-    of chance. A positive, skewed number is judged on a log scale.
+    of chance. A positive, skewed number is judged on a log scale too.
 
     Args:
         predictions: Your own out-of-fold predictions, one for each input row: numbers, or class

@@ -15,10 +15,14 @@ _QUANTILES = 0.16, 0.5, 0.84  # Inside the tails, so that wrong values do not de
 
 @dataclass(frozen=True)
 class LogScale:
-    """Maps standardized outputs to standardized logs and back. `least` is 0 for a plain output."""
+    """Maps standardized outputs to standardized logs and back.
+
+    `least` and `most` bound each output in the user's units. `least` is 0 for one that stays plain.
+    """
 
     target: Target
     least: np.ndarray
+    most: np.ndarray
     center: np.ndarray
     spread: np.ndarray
 
@@ -35,9 +39,10 @@ class LogScale:
         least = np.array(list(map(_find_least, target.decode(outputs).T, zeros)))
         if not least.any():
             return None
-        logs = cls(target, least, np.zeros(len(least)), np.ones(len(least))).apply(outputs)
+        most = 2 * target.decode(outputs).max(axis=0)
+        logs = cls(target, least, most, np.zeros(len(least)), np.ones(len(least))).apply(outputs)
         center = np.where(least > 0, logs.mean(axis=0), 0.0)
-        return cls(target, least, center, np.where(least > 0, logs.std(axis=0), 1.0))
+        return cls(target, least, most, center, np.where(least > 0, logs.std(axis=0), 1.0))
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """Values on the scale of `Problem.y`, on this scale."""
@@ -50,7 +55,7 @@ class LogScale:
         """The inverse of `apply`."""
         outputs = values.reshape(len(values), -1) * self.spread + self.center
         logged, target = self.least > 0, self.target
-        numbers = np.exp(outputs[:, logged])
+        numbers = np.exp(np.minimum(outputs[:, logged], np.log(self.most[logged])))
         outputs[:, logged] = (numbers - target.center[logged]) / target.spread[logged]
         return outputs.reshape(values.shape)
 

@@ -1,14 +1,15 @@
 """What the learned selectors know about each row: its likely target, and whether it is wrong."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from sklearn.isotonic import isotonic_regression
 
 from nnsel.data.target import MULTILABEL
 from nnsel.selection import Selection
-from nnsel.selectors.learned.findings import examine
+from nnsel.selectors.learned.findings import Findings, examine
 from nnsel.selectors.learned.log_scale import LogScale
 from nnsel.selectors.learned.teacher import Course, Lesson, ask_teacher
 from nnsel.selectors.problem import Problem
@@ -112,44 +113,54 @@ class Study:
 
 def study_rows(data: Problem) -> Study:
     """Judge the targets, with a lesson on the scale of `data.y` for choosing among the rest."""
-    scale = LogScale.fit(data)
+    course, scale = Course(data), LogScale.fit(data)
     if scale is None:
-        return _study_twice(Course(data))
-    logs, course = Course(replace(data, y=scale.apply(data.y))), Course(data)
-    study = judge_targets(logs, ask_teacher(logs, quick=True))
-    lesson = ask_teacher(course, 1.0 - study.wrong)
-    return replace(study, course=course, lesson=lesson, suggested=scale.undo(study.suggested))
+        return _study_twice(course, partial(examine, course))
+    logs = Course(replace(data, y=scale.apply(data.y)))
+    on_plain, on_logs = _examine_both(course, logs, scale, ask_teacher(logs, quick=True))
+    lesson = ask_teacher(course, 1.0 * (on_plain.join(on_logs).chance <= 0.5))
+    findings = examine(course, lesson).join(on_logs)
+    return Study(course, lesson, *findings._replace(suggested=on_plain.suggested))
 
 
 def study_targets(data: Problem, predictions: np.ndarray | None = None) -> Study:
     """Judge the targets and no more, so the course and the lesson may be on a log scale."""
-    scale = LogScale.fit(data)
-    course = Course(data if scale is None else replace(data, y=scale.apply(data.y)))
+    plain, scale = Course(data), LogScale.fit(data)
+    course = plain if scale is None else Course(replace(data, y=scale.apply(data.y)))
+
+    def judge(lesson: Lesson) -> Findings:
+        if scale is None:
+            return examine(course, lesson)
+        return Findings.join(*_examine_both(plain, course, scale, lesson))
+
     if predictions is None:
-        study = _study_twice(course)
-    else:
-        if scale is not None:
-            # A model of the plain numbers may predict 0 or less, which is infinitely far off.
-            least = np.quantile(data.y.reshape(data.n_rows, -1), 0.01, axis=0)
-            predictions = np.maximum(predictions, np.where(scale.least > 0, least, -np.inf))
-            predictions = scale.apply(predictions)
-        given = predictions.astype(np.float32)
-        study = judge_targets(course, Lesson(given, [given], np.empty(0)))
-    return study if scale is None else replace(study, suggested=scale.undo(study.suggested))
+        return _study_twice(course, judge)
+    if scale is not None:
+        # A model of the plain numbers may predict 0 or less, which is infinitely far off.
+        least = np.quantile(plain.targets, 0.01, axis=0)
+        predictions = scale.apply(np.maximum(predictions, np.where(scale.least, least, -np.inf)))
+    given = predictions.astype(np.float32)
+    lesson = Lesson(given, [given], np.empty(0))
+    return Study(course, lesson, *judge(lesson))
 
 
-def _study_twice(course: Course) -> Study:
+def _study_twice(course: Course, judge: Callable[[Lesson], Findings]) -> Study:
     """Ask the teacher, and ask again without the wrong targets if there are many."""
-    study = judge_targets(course, ask_teacher(course))
+    first = ask_teacher(course)
+    study = Study(course, first, *judge(first))
     if study.wrong.mean() <= RETRAIN_SHARE:
         return study
     second = ask_teacher(course, 1.0 - study.wrong)
     if course.classify or course.data.kind == MULTILABEL:
         # The first teacher's doubts still tell how often labels change.
-        second = replace(second, members=[study.lesson.predictions, *second.members])
-    return judge_targets(course, second)
+        second = replace(second, members=[first.predictions, *second.members])
+    return Study(course, second, *judge(second))
 
 
-def judge_targets(course: Course, lesson: Lesson) -> Study:
-    """Weigh each row's target against the out-of-fold predictions."""
-    return Study(course, lesson, *examine(course, lesson))
+def _examine_both(
+    plain: Course, logs: Course, scale: LogScale, lesson: Lesson
+) -> tuple[Findings, Findings]:
+    """A lesson in logs, read on both scales: logs show a wrong factor, but hide an added spike."""
+    members = [scale.undo(each) for each in lesson.members]
+    undone = replace(lesson, predictions=scale.undo(lesson.predictions), members=members)
+    return examine(plain, undone), examine(logs, lesson)
