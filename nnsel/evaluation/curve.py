@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from nnsel.evaluation.trial import Result, Trial
 from nnsel.evaluation.verdict import count_digits, format_estimate
 
 SIZES = (0.05, 0.1, 0.25, 0.5)
-BUDGET_SECONDS, OPEN_BUDGET_SECONDS = 12.0, 40.0
+BUDGET_SECONDS, OPEN_BUDGET_SECONDS = 12.0, 25.0
 CLOSE, NEGLIGIBLE = 0.01, 0.005  # As shares of the score of all rows.
 
 
@@ -52,16 +53,15 @@ def trace_curve(
     points = [done[at : at + len(trials)] for at in range(0, len(done), len(trials))]
     points.append([{name: fold[name] for name in ("selected", "random")} for fold in results])
     points.append([{"random": fold["all"]} for fold in results])
-    lines = []
+    lines, n_rows = [], []
     for point in points:
         sizes_met = [fold.get("selected", fold["random"]) for fold in point]
         line = {"retention": np.mean([each.n_kept / each.n_train for each in sizes_met])}
-        line["n_rows"] = round(np.mean([each.n_kept for each in sizes_met]))
+        n_rows.append(round(fmean(each.n_kept for each in sizes_met)))
         for name in point[0]:
             line[name] = metric.pool([fold[name].tally for fold in point]).mean()
         lines.append(line)
     curve = pd.DataFrame(lines, columns=["retention", "selected", "random"])
-    n_rows = [line["n_rows"] for line in lines]
     curve = curve.assign(all=curve["random"].iloc[-1], n_folds=len(trials), n_rows=n_rows)
     return curve.groupby("retention", as_index=False).first()
 
@@ -72,13 +72,14 @@ def advise(plan: Plan, results: Sequence[dict[str, Result]], curve: pd.DataFrame
 
 
 def _name_size(plan: Plan, curve: pd.DataFrame) -> str:
-    points = curve[curve["retention"] < 1].dropna()
+    points = curve[curve["retention"] < 0.9].dropna()
     if len(points) < 2:
         return ""
     losses = plan.metrics[0].sign * (points["all"] - points["selected"])
     enough = points[(losses <= CLOSE * points["all"].abs())[::-1].cummin()[::-1]]
     if enough.empty:
-        return f"The largest selection here is not within {CLOSE:.0%} of the score of all rows."
+        most = points["n_rows"].iloc[-1]
+        return f"{most:,} selected rows do not yet come within {CLOSE:.0%} of all rows' mean score."
     return (
         f"From {enough['n_rows'].iloc[0]:,} selected rows ({enough['retention'].iloc[0]:.0%}) on, "
         f"the mean score is within {CLOSE:.0%} of that of all rows, or better."

@@ -48,9 +48,9 @@ def find_leaks(rows: JudgedRows) -> list[tuple[object, float, int]]:
     rng = np.random.default_rng(0)
     usable = np.flatnonzero(rows.usable)
     columns = np.flatnonzero(np.array(rows.kinds) != "text")
-    shuffled = rng.permutation(usable)
-    n_rows = max(SCREEN_ROWS, min(20 * rows.target.n_classes, CONFIRM_ROWS))
-    few = shuffled[np.argsort(rank_within(rows.strata[shuffled]), kind="stable")[:n_rows]]
+    kinds, shuffled = _find_kinds(rows), rng.permutation(usable)
+    n_rows = int(np.clip(20 * (kinds.max() + 1), SCREEN_ROWS, CONFIRM_ROWS))
+    few = shuffled[np.argsort(rank_within(kinds[shuffled]), kind="stable")[:n_rows]]
     skills = _measure(rows, few, columns, rng).max(axis=1)
     best = np.argsort(-skills, kind="stable")[:MAX_CONFIRMED]
     columns = columns[best[skills[best] >= LEAST_SCREENED_SKILL]]
@@ -66,6 +66,14 @@ def find_leaks(rows: JudgedRows) -> list[tuple[object, float, int]]:
         if each.max() >= LEAST_SKILL[rows.task]
     ]
     return sorted(found, key=lambda leak: -leak[1])
+
+
+def _find_kinds(rows: JudgedRows) -> np.ndarray:
+    """What the screened rows are spread over: the strata, or each row's rarest label."""
+    if not rows.target.multilabel:
+        return rows.strata
+    marks = rows.codes > 0.5
+    return np.where(marks.any(axis=1), 1 + (marks / (1 + marks.sum(axis=0))).argmax(axis=1), 0)
 
 
 def _measure(

@@ -73,7 +73,8 @@ def make_plan(
             metrics = list_plain_metrics(rows.target, truth)
             notes = [f"{lack}: too few for average precision, so {metrics[0].name} decides."]
         elif hasattr(learner, "predict_proba"):
-            probability = MeanProbability("probability", rows.target, np.bincount(truth).argmin())
+            positive = int(np.bincount(truth).argmin())
+            probability = MeanProbability("probability", rows.target, positive)
     size_is_open = find_keep(method) is None
     return Plan(rows, judge, folds, metrics, probability, size_is_open, rows.n_rows, tuple(notes))
 

@@ -1,7 +1,9 @@
 """Pool the tallies of folds, and put an interval around them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple, final
 
 import numpy as np
@@ -12,7 +14,7 @@ from nnsel.data.scoring import Metric
 from nnsel.evaluation.folds import Fold
 
 CONFIDENCE = 0.95
-_SHARES = ("average_precision", "roc_auc", "f1", "precision", "recall", "jaccard")
+_SHARES = r"(^|[ _])(accuracy|precision|recall|roc_auc|f1|jaccard)($|_)"
 
 
 class Estimate(NamedTuple):
@@ -39,12 +41,13 @@ def estimate_score(
     metric: Metric, tallies: Sequence[np.ndarray], folds: Sequence[Fold]
 ) -> Estimate:
     """The metric over all folds, with an interval that stays inside the metric's range."""
-    score = _estimate(metric.pool(tallies), folds, _find_defined(tallies))
-    is_share = metric.name.endswith("accuracy") or metric.name.split("_score")[0] in _SHARES
-    is_share |= metric.name.startswith(tuple(f"{name}_" for name in _SHARES[1:]))
+    (values,), folds = _pool_defined(metric, folds, tallies)
+    score = _estimate(values, folds)
     least, most = (0, np.inf) if metric.sign < 0 else (-np.inf, np.inf)
-    if is_share and 0 <= score.mean <= 1:
+    if re.search(_SHARES, metric.name) and 0 <= score.mean <= 1:
         least, most = 0, 1
+    elif metric.name.startswith("neg_") and score.mean <= 0:
+        most = 0
     return Estimate(*np.clip(score, least, most).tolist())
 
 
@@ -52,21 +55,27 @@ def estimate_gain(
     metric: Metric, own: Sequence[np.ndarray], rival: Sequence[np.ndarray], folds: Sequence[Fold]
 ) -> Estimate:
     """The paired lead of one subset's tallies over another's. Positive is better."""
-    leads = metric.sign * (metric.pool(own) - metric.pool(rival)) + 0.0
-    return _estimate(leads, folds, _find_defined(own) & _find_defined(rival))
+    (values, rivals), folds = _pool_defined(metric, folds, own, rival)
+    return _estimate(metric.sign * (values - rivals) + 0.0, folds)
 
 
-def _find_defined(tallies: Sequence[np.ndarray]) -> np.ndarray:
-    return np.array([tally[1].any() for tally in tallies])
+def _pool_defined(
+    metric: Metric, folds: Sequence[Fold], *subsets: Sequence[np.ndarray]
+) -> tuple[list[np.ndarray], list[Fold]]:
+    """Each subset's values in the folds where all have one, and those folds. With none, NaN."""
+    defined = [all(tally[1].any() for tally in fold) for fold in zip(*subsets, strict=True)]
+    defined[0] |= not any(defined)
+    values = [metric.pool(list(compress(tallies, defined))) for tallies in subsets]
+    return values, list(compress(folds, defined))
 
 
-def _estimate(values: np.ndarray, folds: Sequence[Fold], defined: np.ndarray) -> Estimate:
+def _estimate(values: np.ndarray, folds: Sequence[Fold]) -> Estimate:
     """The corrected resampled t interval of Nadeau and Bengio (2003).
 
     Folds share training rows, so their variance is not just divided by their number. Where the
     training rows are a sample, folds share fewer, and the correction shrinks in proportion.
     """
-    mean, values = float(values.mean()), values[defined]
+    mean = float(values.mean())
     if len(values) < 2:
         return Estimate(mean, np.nan, np.nan)
     overlap = np.mean([len(fold.test) * len(fold.train) / fold.n_whole**2 for fold in folds])

@@ -188,7 +188,7 @@ class Verdict:
         if self.probabilities:
             parts.append(write_text(self.format_probabilities()))
         if self.curve is not None:
-            title = f"How many rows? From {self.curve['n_folds'].iloc[0]} of the folds:"
+            title = f"How many rows? On {self.curve['n_folds'][0]} of {len(self.folds)} folds:"
             parts.append(f"{title}\n{write_text(self.format_curve())}\n{self.advice}")
         return "\n\n".join([*parts, *self.notes])
 

@@ -28,9 +28,11 @@ def describe_review(selection: Selection) -> str:
     if "chance_wrong" not in selection.details or not len(suspects):
         return ""
     chances = selection.details["chance_wrong"][suspects]
+    n_likely = (chances >= 0.5).sum()
+    where = f"for the first {n_likely:,}" if n_likely else "for none"
     return (
         f"Of the {len(suspects):,} suspects that lead removed.csv, about {np.nansum(chances):,.0f} "
-        f"should be wrong. {CHANCE} is 0.5 or more for the first {(chances >= 0.5).sum():,}."
+        f"should be wrong. {CHANCE} is 0.5 or more {where}."
     )
 
 

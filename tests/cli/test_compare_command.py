@@ -60,3 +60,9 @@ def test_a_mistake_is_one_line(capsys, line, message):
     Path("summary.csv").write_text("mine")
     code, out, err = run(capsys, f"compare {line}")
     assert code == 2 and not out and message in err.splitlines()[-1]
+
+
+def test_a_scoring_names_the_tables(capsys):
+    code, out, _ = run(capsys, "compare data --methods enn --cv 2 --scoring roc_auc")
+    assert code == 0 and out.startswith("Held-out roc_auc") and "higher is better" in out
+    assert pd.read_csv("nnsel-compare/cells.csv")["score"].min() > 0.7

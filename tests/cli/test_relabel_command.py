@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -44,6 +45,44 @@ def test_lines_may_be_deleted_sorted_blanked_and_filled_in(review, capsys, name)
     review.loc[[19, 1], "nnsel_suggested"] = None, " YES"
     assert relabel(capsys, review.drop(7).sort_index(), name=name)[0] == 0
     assert find_changes() == {30: "no", 1: "yes"}
+
+
+def test_a_file_without_chances_is_taken(review, capsys):
+    assert relabel(capsys, review.drop(columns="nnsel_chance_wrong"))[0] == 0
+    assert find_changes() == {30: "no", 7: "yes", 19: "yes"}
+
+
+def select_marks(capsys, one_hot, dtype=int):
+    """Make the targets the 0/1 columns a and b, beside the 0/1 input c."""
+    rows = np.arange(120)
+    marks = {"a": rows % 2 == 0, "b": rows % 2 == 1 if one_hot else rows % 3 == 0, "c": rows < 60}
+    table = pd.DataFrame(marks).astype(dtype).assign(x=rows / 8)
+    table.to_csv("in.csv", index=False)
+    return table, run(capsys, f"select in.csv --target a,b --method {DOUBT} --model 1nn --out out")[
+        1
+    ]
+
+
+@pytest.mark.parametrize("dtype", [int, bool])
+@pytest.mark.parametrize("one_hot", [True, False])
+@pytest.mark.slow
+def test_one_hot_and_multi_label_rows_are_corrected(tmp_path, monkeypatch, capsys, one_hot, dtype):
+    monkeypatch.chdir(tmp_path)
+    table, out = select_marks(capsys, one_hot, dtype)
+    assert ("class a: 59 of 60" if one_hot else "label b: 39 of 40") in out and "Judge" in out
+    assert "Changed 3 of 120" in run(capsys, "relabel in.csv out/removed.csv --out new.csv")[1]
+    table.loc[SUSPECTS, ["a", "b"]] = (table.loc[SUSPECTS, ["a", "b"]] == 0).astype(dtype)
+    assert Path("new.csv").read_text() == table.to_csv(index=False, lineterminator="\n")
+    assert "Changed 0" in run(capsys, "relabel new.csv out/removed.csv --out again.csv")[1]
+
+
+@pytest.mark.parametrize(("name", "message"), [("x", "no 0/1 column"), ("c", "a 1 in both")])
+def test_a_one_hot_suggestion_must_name_a_class(review, capsys, name, message):
+    select_marks(capsys, one_hot=True)
+    review = pd.read_csv("out/removed.csv", index_col="nnsel_row")
+    assert review.loc[30, ["nnsel_label", "nnsel_suggested"]].tolist() == ["a", "b"]
+    code, _, err = relabel(capsys, review.assign(nnsel_suggested=name))
+    assert code == 2 and message in err
 
 
 def test_an_unknown_label_needs_a_flag(review, capsys):

@@ -13,6 +13,7 @@ import nnsel
 from nnsel.cli.app import main
 from nnsel.report import folder
 from nnsel.selectors import Selector
+from tests.evaluation.samples import Spy
 
 FILES = {"kept.csv", "removed.csv", "selection.npz", "summary.json", "report.html"}
 SUSPECTS = [30, 7, 19]
@@ -29,8 +30,9 @@ class Doubt(Selector):
         scores[[1, *SUSPECTS]] = -9, -3, -2, -1
         suggested = data.target.decode(1 - data.y)
         reasons = np.where(scores == -9, "redundant", "wrong label")
-        details = {"suggested": suggested}
-        return nnsel.Selection(scores == 0, scores=scores, reasons=reasons, details=details)
+        details = {"suggested": suggested, "chance_wrong": np.where(scores > -9, -scores / 4, 0)}
+        info = {"strategy": "doubt", "why": "It won the race."}
+        return nnsel.Selection(scores == 0, None, scores, reasons, details, info=info)
 
 
 DOUBT = f"{__name__}:Doubt"
@@ -100,6 +102,7 @@ def test_the_report_needs_no_other_file_keeps_cells_as_text_and_stays_small(caps
     assert "&lt;script&gt;" in page and "&lt;b&gt;age" in page
     assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
     assert re.findall(r'class="suspect"><td>(\d+)', page) == list(map(str, SUSPECTS))
+    assert "Strategy: doubt. It won the race." in page and "<td>75%</td>" in page
     assert len(page) < 600_000
 
 
@@ -116,6 +119,51 @@ def test_suspects_lead_and_only_they_have_a_suggestion_spelled_as_in_the_file(ca
     removed = nnsel.read_table("out/removed.csv", text_columns=True).fillna("")
     assert removed["nnsel_row"].astype(int).tolist() == [*SUSPECTS, 1]
     assert removed["nnsel_suggested"].tolist() == ["FALSE", "TRUE", "TRUE", ""]
+
+
+def test_the_strategy_and_each_chance_of_a_wrong_label_are_shown(capsys):
+    out = select(capsys, f"--method {DOUBT}")[1]
+    assert "Strategy: doubt. It won the race." in out and "0.5 or more for the first 2." in out
+    removed = nnsel.read_table("out/removed.csv", text_columns=True)
+    assert removed["nnsel_chance_wrong"].tolist() == ["0,75", "0,5", "0,25", "0,0"]
+
+
+@pytest.mark.parametrize(("option", "role"), [("--group plan", "groups"), ("--time spend", "time")])
+@pytest.mark.parametrize("source", ["in.csv", "in.parquet --partition-size 60"])
+def test_groups_and_time_reach_the_selector(capsys, monkeypatch, option, role, source):
+    monkeypatch.setattr(Spy, "seen", [])
+    nnsel.read_table("in.csv").to_parquet("in.parquet")
+    line = f"select {source} --target churn --ignore id --method {Spy.__module__}:Spy {option}"
+    assert run(capsys, f"{line} --no-verdict")[0] == 0
+    assert Spy.seen and all(getattr(data, role) is not None for data in Spy.seen)
+
+
+@pytest.mark.slow
+def test_without_keep_the_curve_is_printed_in_the_metric_asked_for(capsys):
+    out = select(capsys, "--method random --scoring roc_auc", verdict=True)[1]
+    assert "roc_auc, selected" in out and "random rows, roc_auc gains" in out
+    assert "How many rows?" in Path("out/report.html").read_text()
+    assert "How many rows?" not in select(capsys, "--method random --keep 30", verdict=True)[1]
+
+
+@pytest.mark.parametrize("verdict", [False, True])
+@pytest.mark.slow
+def test_a_leak_is_named_once_with_or_without_a_verdict(capsys, verdict):
+    table = nnsel.read_table("in.csv")
+    table.assign(left_on=table["spend"].where(table["churn"] == "yes")).to_csv(
+        "in.csv", index=False
+    )
+    out = select(capsys, "--method enn", verdict)[1]
+    for text in out, Path("out/report.html").read_text():
+        assert text.count("alone predicts") == 1 and "left_on" in text
+    assert "'left_on'" in json.loads(Path("out/summary.json").read_text())["leaks"][0]
+
+
+def test_too_few_positives_are_refused_before_the_selection(capsys):
+    table = nnsel.read_table("in.csv")
+    table.assign(churn=np.arange(120) < 3).to_csv("in.csv", index=False)
+    code, _, err = select(capsys, "--scoring average_precision", verdict=True)
+    assert code == 2 and err.startswith("Error: Class True has 3 rows") and err.count("\n") == 1
 
 
 def test_duplicates_give_weights_and_a_warning_of_conflicts(capsys):
@@ -141,6 +189,10 @@ def test_columns_go_but_the_target_and_ignored_columns_stay(capsys, method):
     code, out, _ = select(capsys, f"--method {method} --columns pearson --keep-columns 1", True)
     assert code == 0 and "Removed 2 of 3 columns: <b>age, plan." in out and "Judge" in out
     assert list(nnsel.read_table("out/kept.csv")) == ["id", "spend", "churn"]
+    (kept,) = json.loads(Path("out/summary.json").read_text())["kept_columns"]
+    assert kept["name"] == "spend" and re.search(rf"spend +{kept['score']:.4g}", out)
+    assert "as many random columns" in out
+    assert f"<td>spend</td><td>{kept['score']:.4g}</td>" in Path("out/report.html").read_text()
 
 
 @pytest.mark.parametrize("n_moves", [0, 3, 7, 9])
@@ -200,6 +252,9 @@ def test_a_stored_summary_is_known_as_an_earlier_run_and_a_newer_one_is_refused(
         ("--method enn --model forest", "model='forest'"),
         ("--method enn --time plan", "no order"),
         ("--method enn --time spend --group plan", "not both"),
+        ("--method enn --time <b>age", "missing cells"),
+        ("--method enn --scoring r2", "does not suit 2 classes"),
+        ("--method enn --scoring auc", "is unknown"),
         ("--method enn --max-rows 3", "max_rows=3"),
         ("--method enn --out in.csv", "is a file"),
         ("--method enn --columns nope", "nope"),

@@ -18,7 +18,7 @@ from nnsel.evaluation.cache import Cache, make_key
 from nnsel.evaluation.significance import adjust_holm
 from nnsel.report.rank_plot import find_groups
 from nnsel.selectors import Selector
-from tests.evaluation.samples import Spy, SpyJudge, make_blobs
+from tests.evaluation.samples import Scored, Spy, SpyJudge, make_blobs
 
 SETS = {f"set{seed}": make_blobs(150, flipped=0.2, seed=seed) for seed in range(9)}
 TWO = dict(list(SETS.items())[:2])
@@ -64,6 +64,28 @@ def test_ranks_and_tests_are_those_of_scipy(comparison):
     expected = stats.wilcoxon((cells["error"] - cells["random_error"]).round(12))
     assert test["p"] == pytest.approx(expected.pvalue) and test["wins"] == 9
     assert test["p"] < test["p_holm"] == comparison.summary().loc["enn", "p_random"] < 0.05
+
+
+@pytest.mark.slow
+def test_a_score_ranks_and_tests_as_its_error_does(comparison):
+    methods = {"enn": nnsel.make_selector("enn", n_neighbors=9), ODD: "random"}
+    scored = compare(SETS, methods, scoring="accuracy")
+    assert np.allclose(scored.table(), 1 - comparison.table())
+    pd.testing.assert_series_equal(scored.ranks, comparison.ranks)
+    pd.testing.assert_frame_equal(scored.tests, comparison.tests)
+    assert scored.summary().loc["enn", "relative_score"] > 0
+    for text in str(scored), scored.to_markdown(), scored.to_latex():
+        assert "Held-out accuracy" in text and "error" not in text.lower()
+
+
+def test_a_cell_has_the_score_of_evaluate_and_a_named_method_gets_the_scoring():
+    methods = ["enn", f"{Scored.__module__}:Scored"]
+    cell = compare(methods=methods, cv=KFold(3), scoring="roc_auc").cells.loc["set0", "enn"]
+    options = {"model": "1nn", "cv": KFold(3), "random_state": 0, "scoring": "roc_auc"}
+    scores = nnsel.evaluate(*SETS["set0"], "enn", **options).scores["roc_auc"].values()
+    figures = cell[["score", "random_score", "all_score"]].tolist()
+    assert figures == pytest.approx([score.mean for score in scores])
+    assert cell["metric"] == "roc_auc" and set(Spy.seen) == {"roc_auc"}
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
@@ -149,6 +171,7 @@ def test_a_run_resumes_after_an_interruption_and_a_cut_line(tmp_path, monkeypatc
         {"scale": "minmax"},
         {"random_state": 1},
         {"keep": 0.3},
+        {"scoring": "f1"},
         {"datasets": {"set0": SETS["set5"], "set1": SETS["set6"]}},
     ],
 )
@@ -181,6 +204,27 @@ def test_a_stored_cache_opens_and_a_newer_one_is_refused(tmp_path):
         compare(cache=tmp_path)
 
 
+def test_a_cache_from_before_scoring_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr(nnsel, "__version__", "0.1.0")
+    shutil.copy(Path(__file__).with_name("cells_0.1.0.jsonl"), tmp_path / "cells.jsonl")
+    before, rows = (tmp_path / "cells.jsonl").read_bytes(), np.arange(60)
+    sets = {"a": (np.c_[rows * 7 % 61, rows % 9], rows % 2)}
+    compare(sets, ["auto", "enn"], keep=0.5, cv=KFold(2), cache=tmp_path)
+    assert (tmp_path / "cells.jsonl").read_bytes() == before
+
+
+@pytest.mark.filterwarnings("ignore:The groups parameter")
+def test_other_groups_do_not_reuse_old_results_on_the_same_folds(tmp_path):
+    def run(size):
+        data = Dataset(*make_blobs(60), groups=np.arange(60) // size, cv=KFold(2))
+        compare({"a": data}, [Spy()], cache=tmp_path)
+
+    run(5)
+    with pytest.warns(UserWarning, match="cached with other settings"):
+        run(10)
+    assert len(Spy.seen) == 4
+
+
 def test_keel_folds_are_used_exactly_as_published(tmp_path):
     head = "@relation t\n@attribute c {a, b}\n@attribute x real\n@inputs x\n@outputs c\n@data\n"
     lines = [f"{'ab'[at % 2]}, {at // 3}.5\n" for at in range(30)]
@@ -205,14 +249,15 @@ def test_copies_share_a_fold_unless_they_may_be_split():
 
 
 @pytest.mark.slow
-def test_the_units_of_a_target_do_not_weigh_in_the_tests():
+@pytest.mark.parametrize(("scoring", "name"), [(None, "error"), ("neg_max_error", "score")])
+def test_the_units_of_a_target_do_not_weigh_in_the_tests(scoring, name):
     def run(unit):
         sets = {n: Dataset(X, X[:, 0] * unit**at) for at, (n, (X, _)) in enumerate(SETS.items())}
-        return compare(sets, ["random"], cv=2)
+        return compare(sets, ["random"], cv=2, scoring=scoring)
 
     plain, scaled = run(1.0), run(10.0)
     assert np.allclose(plain.tests["p"], scaled.tests["p"])
-    assert scaled.summary()["error"].isna().all() and "relative error" in str(scaled)
+    assert scaled.summary()[name].isna().all() and f"relative {name}" in str(scaled)
 
 
 @pytest.mark.parametrize(
@@ -226,6 +271,9 @@ def test_the_units_of_a_target_do_not_weigh_in_the_tests():
         ({"methods": []}, "no method"),
         ({"keep": 0.5}, "can meet keep"),
         ({"cv": 1}, "cv=1"),
+        ({"scoring": "r2"}, "does not suit"),
+        ({"scoring": "f1", "balanced": True}, "Pass one of them"),
+        ({"scoring": "f1", "cv": 100}, "too few for scoring"),
         ({"model": "forest"}, "model='forest'"),
     ],
 )

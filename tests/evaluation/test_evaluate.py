@@ -18,12 +18,7 @@ import nnsel
 from nnsel.evaluation.judge import Judge
 from nnsel.evaluation.methods import make_method
 from nnsel.selectors import Chain, Selector
-from tests.evaluation.samples import Spy, SpyJudge, make_blobs
-
-
-def judge(X, y, method="random", **options):
-    defaults = {"model": "1nn", "cv": 5, "random_state": 0, "n_jobs": 1}
-    return nnsel.evaluate(X, y, method, **defaults | options)
+from tests.evaluation.samples import Spy, SpyJudge, judge, make_blobs
 
 
 @pytest.mark.slow
@@ -107,6 +102,18 @@ def test_the_judge_gets_the_weights_and_the_columns_of_the_selection():
     assert sorted(set(weights / weights.min())) == pytest.approx([1, 3])
     assert len(set(weights[labels == 0])) == 1
     assert verdict.sentence.startswith("With 50% of the columns, the table is worse")
+
+
+def test_kept_columns_stand_beside_as_many_random_columns_on_the_same_rows():
+    X, y = make_blobs(200)
+    X = np.c_[X, np.random.default_rng(1).normal(size=(200, 10))]
+    method = nnsel.features.ColumnsAndRows(columns="pearson", keep_columns=2, rows=Spy())
+    verdict = judge(X, y, method, model=SpyJudge())
+    assert list(verdict.scores["accuracy"]) == ["selected", "random", "all", "random columns"]
+    assert verdict.sentence.endswith("The kept columns are better than as many random columns.")
+    assert "\nrandom columns " in str(verdict)
+    selected, _, _, *rivals = SpyJudge.seen[:6]
+    assert all(each[0].shape == (80, 2) and (each[1] == selected[1]).all() for each in rivals)
 
 
 def test_row_weights_count_in_the_score():
