@@ -64,7 +64,9 @@ class Judging:
             tell("Judging on held-out rows (--no-verdict skips this).")
             method = make_selector(self.method)
             # Searching for the size again in every fold would take several times as long.
-            if "size_search" in info and method.meets_keep:
+            in_parts = "n_parts" in info and info["method"].endswith("auto")
+            searched = "size_search" in info or (in_parts and self.plan.size_is_open)
+            if searched and method.meets_keep:
                 share = len(selector.sample_indices_) / self.plan.n_table_rows
                 method.keep = max(1, round(share * self.plan.rows.n_rows))
             try:

@@ -159,6 +159,20 @@ def test_a_leak_is_named_once_with_or_without_a_verdict(capsys, verdict):
     assert "'left_on'" in json.loads(Path("out/summary.json").read_text())["leaks"][0]
 
 
+@pytest.mark.slow
+def test_the_size_found_in_partitions_is_not_searched_again_in_each_fold(capsys, monkeypatch):
+    sizes = []
+
+    def halve(self, data):
+        sizes.append(data.n_keep)
+        return nnsel.Selection(np.arange(data.n_rows) < (data.n_keep or 30))
+
+    monkeypatch.setattr(type(nnsel.make_selector("auto")), "_select", halve)
+    nnsel.read_table("in.csv").to_parquet("in.parquet")
+    line = "select in.parquet --target churn --ignore id --partition-size 60 --model 1nn"
+    assert run(capsys, line)[0] == 0 and sizes.count(None) == 2 and sizes[2] == 48
+
+
 def test_too_few_positives_are_refused_before_the_selection(capsys):
     table = nnsel.read_table("in.csv")
     table.assign(churn=np.arange(120) < 3).to_csv("in.csv", index=False)
