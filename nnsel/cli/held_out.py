@@ -92,7 +92,7 @@ class HeldOut:
             lines.append(f"  {name}: {model} (guessing {guess}: {baseline})")
         return lines
 
-    def warn_if_no_better(self, scores: Scores) -> None:
+    def warn_if_no_better(self, scores: Scores, remedy: str) -> None:
         """Warn unless the model beats the guess."""
         for name in [self.decider] if self.decider else scores:
             (model, baseline), (metric, _, factor) = scores[name].values(), self.measures[name]
@@ -101,8 +101,7 @@ class HeldOut:
             if metric.sign * factor * (model - baseline) > 1e-9 * abs(baseline):
                 return
         by = f" by {self.decider}" if self.decider else ""
-        text = f"The model is no better than that guess{by}. It needs more rows or other columns."
-        warnings.warn(text, stacklevel=2)
+        warnings.warn(f"The model is no better than that guess{by}. {remedy}", stacklevel=2)
 
     def _check_classes(self, known: np.ndarray) -> None:
         counts = np.array([np.bincount(each, minlength=2) for each in (known, self.truth)])

@@ -117,7 +117,7 @@ def rules(
         scores = held.score(model)
         each_rule = _describe_rules(model.rules_, held.rows.table, held.rows.given_y)
         say("\n".join(["", *held.describe(scores, percent=True), *each_rule]))
-        held.warn_if_no_better(scores)
+        held.warn_if_no_better(scores, "Try other settings, more rows or other columns.")
     _advise(model.rules_, balanced)
 
 

@@ -80,6 +80,11 @@ def train(
     )
     split = Split.make(inputs, task, holdout, random_state, scoring)
     task = split.task
+    if feature_pruning and task == "multilabel":
+        raise ValueError(
+            "--feature-pruning cannot judge a multilabel target. Leave it out, or add "
+            "--task regression."
+        )
     tell(split.describe("Training on"))
 
     from lightning.pytorch.loggers import TensorBoardLogger
@@ -152,4 +157,4 @@ def _report(model: Any, split: "Split", scores: dict[str, Any]) -> None:
         print(f"Kept columns: {', '.join(map(str, selection.columns))}.")
     if split.held:
         print("\n".join(split.held.describe(scores)))
-        split.held.warn_if_no_better(scores)
+        split.held.warn_if_no_better(scores, "It needs more rows or other columns.")

@@ -149,6 +149,10 @@ class MLPEstimator(BaseEstimator, ABC):
     def _make_loss(self) -> RobustLoss:
         return make_loss(self.loss, self.target_.n_classes)
 
+    def _find_spared(self, codes: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """The rows that stay in `selection_` even if the loss ignores them."""
+        return np.zeros(len(codes), bool)
+
     def _check_target(self, y: Any) -> Any:
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None. Pass one.")
@@ -268,9 +272,7 @@ class MLPEstimator(BaseEstimator, ABC):
         loss.step(prediction[kept], target[kept], weight)
         ignored = np.zeros(len(target), bool)
         ignored[selection.mask] = loss.ignored(prediction[kept], target[kept], weight).numpy()
-        if self.target_.n_classes:  # No class vanishes.
-            labels = target.numpy()
-            ignored &= np.isin(labels, labels[selection.mask & ~ignored])
+        ignored &= ~self._find_spared(target.numpy(), selection.mask & ~ignored)
         reason, details = self._describe_rows(prediction, target)
         sizes = loss.sizes(prediction, target).reshape(len(target), -1)
         return replace(

@@ -11,8 +11,9 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 from torch import Tensor
 
+from nnsel.data.scoring import find_positive, is_rare_event
 from nnsel.data.target import MULTILABEL, Target, as_labels
-from nnsel.losses import MAE, RobustLoss
+from nnsel.losses import MAE, AutoCrossEntropy, RobustLoss
 from nnsel.losses.registry import brier
 from nnsel.models.mlp_estimator import MLPEstimator, find_floor
 from nnsel.models.several_labels import make_label_loss, squared_error
@@ -101,6 +102,15 @@ class RobustMLPClassifier(ClassifierMixin, MLPEstimator):
 
     def _make_loss(self) -> RobustLoss:
         return make_label_loss(self.loss) if self.target_.multilabel else super()._make_loss()
+
+    def _find_spared(self, codes: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        if self.target_.multilabel:
+            return super()._find_spared(codes, kept)
+        spared = ~np.isin(codes, codes[kept])  # No class vanishes.
+        if isinstance(self.loss_, AutoCrossEntropy) and is_rare_event(self.target_, codes):
+            # What it takes for random labels is the event's least chance, which `floor_` keeps.
+            spared |= codes == find_positive(self.target_, codes)
+        return spared
 
     def _check_target(self, y: Any) -> Any:
         y = super()._check_target(y)

@@ -3,7 +3,6 @@
 import warnings
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
-from numbers import Integral, Real
 from typing import Any, Self, final
 
 import numpy as np
@@ -182,11 +181,10 @@ class SelectedEstimator(MetaEstimatorMixin, BaseEstimator):
 
     def _limit_keep(self, selector: Selector, used: Rows, n_rows: int, target: Target) -> int:
         keep: Any = self.keep
-        if isinstance(keep, Real) and not isinstance(keep, bool) and keep > 0:
-            if isinstance(keep, Integral):
-                keep = min(int(keep), n_rows)
-            elif keep * n_rows < 1:
-                keep = 1
+        if isinstance(keep, int | np.integer) and keep > n_rows:
+            keep = n_rows
+        elif isinstance(keep, float | np.floating) and 0 < keep * n_rows < 1:
+            keep = 1
         least = 1
         if target.n_classes:
             per_class = check_count("min_per_class", selector.min_per_class, 0)

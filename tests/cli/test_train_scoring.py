@@ -125,5 +125,6 @@ def test_several_labels_are_multilabel_unless_regression_is_asked_for(run):
     assert list(predicted) == ["is_a", "is_b", "probability_is_a", "probability_is_b"]
     assert (predicted[list(marks)] == marks).to_numpy().mean() > 0.9
     assert "multilabel" in run("rules t.csv --target is_a,is_b", 2).err
+    assert "Leave it out" in run(f"{words} --feature-pruning", 2).err
     assert "RMSE of is_a" in run(f"{words} --task regression").out
     assert read_output(run("predict trained t.csv"))["is_a"].nunique() > 2

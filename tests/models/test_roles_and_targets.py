@@ -79,6 +79,15 @@ def test_several_labels_are_predicted_as_0_or_1(settings):
     assert spy.seen[0].kind == "multilabel"
 
 
+def test_a_rare_event_is_not_called_a_wrong_label_for_being_unlikely():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 2))
+    y = rng.random(4000) < 1 / (1 + np.exp(3.3 - 0.7 * X[:, 0]))
+    model = RobustMLPClassifier(max_epochs=10, **SMALL).fit(X, y)
+    assert model.selection_.mask[y].all()
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.2)
+
+
 def test_multilabel_overrides_the_reading_as_one_hot():
     model = RobustMLPClassifier(multilabel=True, max_epochs=1, **SMALL)
     assert model.fit(X, pd.get_dummies(LABELS)).predict(X).shape == (200, 3)

@@ -72,7 +72,7 @@ def list_unavoidable(estimator):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
     [
-        SelectedEstimator(estimator, keep=keep, n_jobs=1)
+        SelectedEstimator(estimator, keep=keep, random_state=0, n_jobs=1)
         for estimator in (LogisticRegression(), Ridge())
         for keep in (None, 0.5)
     ],
@@ -98,6 +98,13 @@ def test_probabilities_match_the_true_rate_of_a_rare_event(estimator, routing):
         model = SelectedEstimator(estimator, EveryTenthNegative()).fit(X, y)
     assert y[model.selection_.mask].mean() > 5 * y.mean()
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+@pytest.mark.slow
+def test_the_default_method_keeps_the_true_rate_too():
+    X, y = make_rare_events()
+    model = SelectedEstimator(LogisticRegression(), keep=0.15, random_state=0).fit(X, y)
+    assert 0.8 < model.predict_proba(X)[:, 1].mean() / y.mean() < 1.25
 
 
 def test_the_users_weights_multiply_those_of_the_selection():

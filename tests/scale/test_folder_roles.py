@@ -71,3 +71,12 @@ def test_one_hot_targets_are_classes_and_several_labels_are_multilabel(tmp_path)
     spy, roles = make_spy(), ROLES | {"ignore": ["n", "size", "label", "no", "rare"]}
     assert nnsel.select_folder(folder, ["yes", "big"], spy, **roles).info["task"] == "multilabel"
     assert all(data.kind == "multilabel" and np.isin(data.y, (0, 1)).all() for data in spy.seen)
+
+
+def test_a_setting_with_a_value_for_each_row_is_dealt_with_the_rows(tmp_path):
+    table = make_table()
+    predictions = table["size"] + 0.01 * np.sin(np.arange(900))
+    table.loc[700, "size"] += 30
+    folder, roles = write_parts(table, tmp_path / "table"), ROLES | {"ignore": ["n", "label"]}
+    selection = nnsel.select_folder(folder, "size", "label-noise", predictions=predictions, **roles)
+    assert np.flatnonzero(~selection.mask).tolist() == [700]
