@@ -151,6 +151,13 @@ def test_neither_an_unlikely_positive_nor_a_risky_negative_is_flagged(offset, st
     assert find(X, y, predictions=risk).mask.all()
 
 
+def test_the_base_rate_under_a_risk_with_a_long_tail_is_not_taken_for_flips():
+    rng = np.random.default_rng(0)
+    amounts = rng.exponential(size=(30_000, 1))
+    risk = expit(2 * amounts[:, 0] - 5.5)
+    assert find(amounts, rng.random(30_000) < risk, predictions=risk).mask.all()
+
+
 @pytest.mark.parametrize("share", [0.002, 0.02])
 def test_flips_are_found_in_a_rare_class_that_the_inputs_decide(share):
     rng = np.random.default_rng(0)

@@ -17,9 +17,11 @@ from scipy.special import expit, logit, ndtri
 
 RARE_RATIO = 0.25  # Of the largest class: 20% of the rows, where there are two classes.
 # Purity is the mean chance of a class among its own rows. A logistic outcome at 10% stays below the
-# first bar until its logit has a spread of 5, and below the second until that is 2.5.
+# first bar until its logit has a spread of 5, and below the second until that is about 2.5.
 CLEAR_PURITY = 0.7
-LEAST_PURITY = 0.45
+LEAST_PURITY = 0.4
+# A risk with a long tail leaves a low floor too, so a less pure class needs a higher floor.
+LEAST_PURITY_AND_FLOOR = 0.65
 LEAST_GAIN = 8.0  # In log-likelihood. Two idle parameters gain it about once in 3,000 tables.
 _MOST_MISSED = 0.3  # A class that lacks its label more often than this is nowhere sure.
 _N_WITNESSES = 8  # The largest classes, whose floors tell how often labels flip.
@@ -93,7 +95,8 @@ class _Curve:
         steep = [4 * ndtri(self.share / 2), 4.0, 0.5, 0.05]
         noisy, loss = self.fit([[*capped[:2], 0.05, capped[3]], steep], 1.0, _MOST_MISSED)
         purity = self.measure_purity(noisy)
-        flipped = plain_loss - loss >= LEAST_GAIN and purity >= LEAST_PURITY
+        least = max(LEAST_PURITY, LEAST_PURITY_AND_FLOOR - noisy[2])
+        flipped = plain_loss - loss >= LEAST_GAIN and purity >= least
         decided = flipped or self.measure_purity(plain) >= CLEAR_PURITY
         low = self.places <= max(0.0, self.places[0])
         low_share = self.hits[low].sum() / self.sizes[low].sum()

@@ -115,7 +115,7 @@ def _copy_estimator(model: Any, task: str, random_state: int) -> Any:
         )
     copy = clone(model)
     settings = copy.get_params()
-    if settings.get("n_jobs", 1) is None and not type(copy).__module__.startswith("sklearn."):
-        copy.set_params(n_jobs=1)  # LightGBM would take every core, in each of our threads.
+    if type(copy).__module__.startswith(("lightgbm.", "xgboost.")) and settings["n_jobs"] is None:
+        copy.set_params(n_jobs=1)  # These would take every core, in each of our threads.
     seeds = [name for name in settings if name.endswith("random_state") and settings[name] is None]
     return copy.set_params(**dict.fromkeys(seeds, random_state))
