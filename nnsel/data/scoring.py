@@ -114,10 +114,10 @@ def find_positive(target: Target, codes: np.ndarray) -> int | None:
     return int(counts.argmin() if np.ptp(counts) else target.sorted_codes[-1])
 
 
-def is_rare_event(target: Target, codes: np.ndarray) -> bool:
-    """Whether there are two classes, and one holds under a tenth of the rows."""
+def is_rare_event(target: Target, codes: np.ndarray, share: float = RARE_SHARE) -> bool:
+    """Whether there are two classes, and one holds under `share` of the rows."""
     counts = np.bincount(codes, minlength=2) if target.n_classes == 2 else np.ones(1)
-    return bool(0 < counts.min() < RARE_SHARE * counts.sum())
+    return bool(0 < counts.min() < share * counts.sum())
 
 
 def make_metric(scoring: Any, target: Target, codes: np.ndarray) -> Metric:
@@ -140,12 +140,16 @@ def list_plain_metrics(target: Target, codes: np.ndarray) -> list[Metric]:
     return [Accuracy(name, target) for name in ["balanced accuracy"] * int(skewed) + ["accuracy"]]
 
 
-def choose_metrics(scoring: Any, target: Target, codes: np.ndarray, model: Any) -> list[Metric]:
+def choose_metrics(
+    scoring: Any, target: Target, codes: np.ndarray, model: Any, rare_share: float = RARE_SHARE
+) -> list[Metric]:
     """The metrics to report for `model`. The first decides: `scoring`, if that is given."""
     metrics = [] if scoring is None else [make_metric(scoring, target, codes)]
     for metric in metrics:
         metric.check(model)
-    names = ["average_precision", "neg_log_loss"] if is_rare_event(target, codes) else []
+    names = (
+        ["average_precision", "neg_log_loss"] if is_rare_event(target, codes, rare_share) else []
+    )
     names += ["f1_micro"] * target.multilabel
     usual = [make_metric(name, target, codes) for name in names]
     for metric in usual + list_plain_metrics(target, codes):

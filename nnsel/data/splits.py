@@ -1,9 +1,8 @@
-"""Draw rows at random: held-out rows, stratified samples and folds."""
+"""Draw rows at random, rank them, and find their copies."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 
 def make_rng(random_state: Any) -> np.random.Generator:
@@ -50,69 +49,3 @@ def find_copies(X: np.ndarray) -> np.ndarray:
     keys = rows.view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return first[inverse]
-
-
-def assign_folds(
-    labels: np.ndarray, n_folds: int, rng: np.random.Generator, groups: np.ndarray | None = None
-) -> np.ndarray:
-    """A fold number for each row, stratified by `labels`. The rows of a group share one."""
-    groups = np.arange(len(labels)) if groups is None else groups
-    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
-    shuffled = rng.permutation(len(first))
-    order = shuffled[np.argsort(labels[first][shuffled], kind="stable")]
-    folds = np.empty(len(first), np.int64)
-    folds[order] = np.arange(len(first)) % n_folds
-    return folds[inverse]
-
-
-def hold_out(
-    n_rows: int,
-    share: float,
-    rng: np.random.Generator,
-    labels: Any = None,
-    groups: Any = None,
-    time: Any = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Ascending training rows and held-out rows, with about `share` of the rows held out.
-
-    With `time` these are the latest rows, and with `groups` whole groups. Otherwise they are
-    stratified by `labels`, and every class keeps a training row.
-    """
-    if n_rows < 2:
-        raise ValueError(f"{n_rows} row cannot be split into two parts. Pass more rows.")
-    n_held = min(max(1, round(share * n_rows)), n_rows - 1)
-    if time is not None and groups is not None:
-        raise ValueError("Rows are held out by group or by time, not both. Pass one of them.")
-    if time is not None:
-        held = _hold_out_last(order_in_time(time), n_held, "time")
-    elif groups is not None:
-        codes = code_groups(groups)
-        held = _hold_out_last(rng.permutation(codes.max() + 1)[codes], n_held, "group")
-    else:
-        codes = np.zeros(n_rows, np.int64) if labels is None else code_groups(labels)
-        order = stratified_order(codes, rng)
-        spare = rank_within(codes[order]) < np.bincount(codes)[codes[order]] - 1
-        held = np.isin(np.arange(n_rows), order[spare][:n_held])
-    return np.flatnonzero(~held), np.flatnonzero(held)
-
-
-def code_groups(groups: Any) -> np.ndarray:
-    """A code from 0 for each row's group. Rows with no group form one."""
-    return pd.factorize(pd.Series(groups), use_na_sentinel=False)[0]
-
-
-def order_in_time(time: Any) -> np.ndarray:
-    """For each row, the rank of its moment among the distinct moments."""
-    moments = pd.Series(time).infer_objects()
-    if moments.dtype.kind not in "fiuMm" and pd.api.types.infer_dtype(moments) != "date":
-        raise ValueError("The time column holds text, which has no order. Use dates or numbers.")
-    if moments.hasnans:
-        raise ValueError("The time column has missing cells. Fill them in, or remove those rows.")
-    return pd.factorize(moments, sort=True)[0]
-
-
-def _hold_out_last(ranks: np.ndarray, n_held: int, what: str) -> np.ndarray:
-    if ranks.max() == 0:
-        raise ValueError(f"All rows have the same {what}, so none can be held out. Leave it out.")
-    n_from = np.cumsum(np.bincount(ranks)[::-1])[::-1]
-    return ranks >= 1 + np.abs(n_from[1:] - n_held).argmin()

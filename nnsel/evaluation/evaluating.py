@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import has_fit_parameter
 
 from nnsel._checks import check_count
 from nnsel._cluster import map_work
@@ -25,6 +24,7 @@ from nnsel.evaluation.scores import estimate_gain, estimate_score
 from nnsel.evaluation.trial import Result, Trial
 from nnsel.evaluation.verdict import RANDOM_COLUMNS, SUBSETS, Verdict
 from nnsel.selectors.base import Selector
+from nnsel.selectors.learners import takes_weights
 from nnsel.selectors.quota import count_keep
 
 N_DRAWS = 3
@@ -203,6 +203,6 @@ def _write_notes(verdict: Verdict, plan: Plan, results: list[dict[str, Result]])
             "what cleaning gains."
         )
     weighted = any(fold["selected"].weighted for fold in results)
-    if weighted and not has_fit_parameter(plan.judge.make(verdict.task, 0), "sample_weight"):
+    if weighted and not takes_weights(plan.judge.make(verdict.task, 0)):
         notes.append(f"{verdict.model} takes no row weights, so it was trained without them.")
     return notes

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
-from sklearn.pipeline import Pipeline
+from sklearn.compose import ColumnTransformer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from sklearn.utils.validation import has_fit_parameter
 
@@ -14,7 +13,7 @@ from nnsel.data.encoder import Encoder
 from nnsel.data.rows import Rows
 from nnsel.data.splits import make_rng, rank_within, stratified_order
 from nnsel.data.target import Target
-from nnsel.selectors.learners import fit_learner, make_learner
+from nnsel.selectors.learners import find_last, fit_learner, is_search, make_learner
 
 N_TRIAL_ROWS = 200
 LEAST_IN_TRIAL = 10
@@ -24,12 +23,12 @@ _NEED_OWN_COLUMNS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEnc
 
 def fit_foreign(estimator: Any, X: Any, y: Any, weights: np.ndarray, **roles: Any) -> Any:
     """Fit with the weights, or warn that it takes none. `roles` go where it has them."""
-    prefix, last = _find_last(estimator)
+    prefix, last = find_last(estimator)
     given = {name: codes for name, codes in roles.items() if codes is not None and np.ptp(codes)}
     if (weights != 1).any():
         given["sample_weight"] = weights
     taken = {prefix + name: each for name, each in given.items() if has_fit_parameter(last, name)}
-    if "groups" in given and _is_search(estimator):
+    if "groups" in given and is_search(estimator):
         taken["groups"] = given["groups"]
     if np.ptp(weights) > 1e-9 * weights.max() and not has_fit_parameter(last, "sample_weight"):
         warnings.warn(
@@ -53,7 +52,7 @@ def find_stand_in(estimator: Any, rows: Rows, target: Target) -> Any:
     wanted = rank_within(strata[order]) < LEAST_IN_TRIAL
     wanted[:N_TRIAL_ROWS] = True
     trial = rows.take(np.sort(order[wanted]))
-    for model in (estimator, _find_last(estimator)[1]):
+    for model in (estimator, find_last(estimator)[1]):
         if any(isinstance(part, _NEED_OWN_COLUMNS) for part in model.get_params().values()):
             continue
         try:
@@ -65,18 +64,3 @@ def find_stand_in(estimator: Any, rows: Rows, target: Target) -> Any:
             continue
         return model
     return None
-
-
-def _find_last(estimator: Any) -> tuple[str, Any]:
-    """The estimator that learns in the end, and the prefix by which `fit` reaches it."""
-    if isinstance(estimator, Pipeline):
-        name, step = estimator.steps[-1]
-        prefix, last = _find_last(step)
-        return f"{name}__{prefix}", last
-    if isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
-        return _find_last(estimator.regressor)
-    return _find_last(estimator.estimator) if _is_search(estimator) else ("", estimator)
-
-
-def _is_search(estimator: Any) -> bool:
-    return hasattr(estimator, "_run_search")

@@ -214,3 +214,15 @@ def test_cells_are_compact():
     )[0]
     order, cells = find_equal_cells(points, np.full(100, 0.04), np.random.default_rng(0))
     assert len(set(zip(cells, order // 25, strict=True))) == 4
+
+
+def test_the_last_step_of_a_pipeline_learns_with_the_weights():
+    from sklearn.dummy import DummyClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    from nnsel.selectors.learners import fit_learner
+
+    X, pipeline = np.eye(2), make_pipeline(StandardScaler(), DummyClassifier())
+    fitted = fit_learner(pipeline, X, np.array([0, 1]), np.array([1.0, 3.0]))
+    assert fitted.predict_proba(X)[0] == pytest.approx([0.25, 0.75])

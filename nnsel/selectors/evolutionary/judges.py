@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, final
 
 import numpy as np
-from sklearn.utils.validation import has_fit_parameter
 
 from nnsel._threads import count_jobs, map_threads
 from nnsel.data.splits import draw_seed
@@ -23,7 +22,7 @@ from nnsel.selectors.evolutionary.kernels import (
     sum_chained_losses,
 )
 from nnsel.selectors.evolutionary.population import to_masks
-from nnsel.selectors.learners import fit_learner, make_learner
+from nnsel.selectors.learners import fit_learner, make_learner, takes_weights
 from nnsel.selectors.problem import Problem
 
 CANDIDATE_KS = (1, 2, 3, 5, 7, 9, 11)
@@ -127,7 +126,7 @@ class EstimatorJudge(Judge):
     def __init__(self, data: Problem, model: Any, weighted: bool):
         self.data = data
         self.learner = make_learner(model, data.kind, random_state=draw_seed(data.rng))
-        if weighted and not has_fit_parameter(self.learner, "sample_weight"):
+        if weighted and not takes_weights(self.learner):
             raise ValueError(
                 f"{type(self.learner).__name__} takes no sample_weight, so it cannot judge row "
                 "weights. Use levels=2, or another judge."

@@ -11,7 +11,7 @@ from nnsel._checks import check_number
 from nnsel.data.scoring import Accuracy, Metric, choose_metrics
 from nnsel.selection import Selection
 from nnsel.selectors.base import Selector
-from nnsel.selectors.learned.held_out import N_FOLDS, is_rare
+from nnsel.selectors.learned.held_out import N_FOLDS, RARE_SHARE, is_rare
 from nnsel.selectors.learned.race import Race
 from nnsel.selectors.learned.size_search import MIN_ROWS, find_share
 from nnsel.selectors.learned.strategies import DRAW, Strategies
@@ -78,7 +78,7 @@ class Auto(Selector):
     def _choose_metrics(self, data: Problem, learner: Any) -> list[Metric]:
         """The metric that decides, and those that a subset must not spoil."""
         assert data.target is not None
-        first, *others = choose_metrics(self.scoring, data.target, data.y, learner)
+        first, *others = choose_metrics(self.scoring, data.target, data.y, learner, RARE_SHARE)
         if is_rare(data):
             n_events = np.bincount(data.y).min()
             if self.scoring is not None and n_events < N_FOLDS:

@@ -15,11 +15,15 @@ from nnsel.selectors.problem import Problem
 N_FOLDS = 4
 ENOUGH_ROWS = 3000  # Their error rate is known to within a point.
 ENOUGH_EVENTS = 300
+# Above the verdict's tenth, so that all folds of one class among ten are treated alike.
+RARE_SHARE = 1 / 8
 
 
 def is_rare(data: Problem) -> bool:
     """Whether the target is a rare event."""
-    return data.n_classes == 2 and data.target is not None and is_rare_event(data.target, data.y)
+    if data.n_classes != 2 or data.target is None:
+        return False
+    return is_rare_event(data.target, data.y, RARE_SHARE)
 
 
 def count_enough(data: Problem) -> float:

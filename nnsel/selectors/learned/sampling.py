@@ -10,10 +10,10 @@ import numpy as np
 from scipy.optimize import brentq, minimize
 from scipy.special import expit
 
-from nnsel.data.scoring import is_rare_event
 from nnsel.selection import Selection
 from nnsel.selectors.learned.cells import best_of_each
 from nnsel.selectors.learned.equal_cells import find_equal_cells
+from nnsel.selectors.learned.held_out import is_rare
 from nnsel.selectors.learned.study import Study
 from nnsel.selectors.quota import count_least
 
@@ -49,7 +49,7 @@ def draw_by_surprise(study: Study, n_keep: int) -> Selection:
         return _step_through(find_equal_cells(space, chances, data.rng)[0], chances, data.rng)
 
     quotas = np.bincount(parts, need * course.weights)
-    if data.target is not None and course.classify and is_rare_event(data.target, data.y):
+    if is_rare(data):
         rare = np.bincount(parts).argmin()
         quotas = np.where(np.arange(2) == rare, RARE_CLASS_SHARE, 1 - RARE_CLASS_SHARE)
     return _sample(study, n_keep, need * course.weights, quotas, pick, "not drawn")

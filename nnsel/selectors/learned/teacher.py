@@ -43,7 +43,8 @@ class Course:
         self.X = data.X.astype(np.float32)
         if data.space[0] is None:  # A network cannot learn from raw units.
             self.X = ((data.X - data.X.mean(0)) / (data.X.std(0) + 1e-12)).astype(np.float32)
-        self.weights = np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight
+        weights = np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight
+        self.weights = weights / weights.mean()  # Their unit must not change how far models shrink.
         if self.classify:
             self.targets = np.eye(data.n_classes, dtype=np.float32)[data.y]
         else:

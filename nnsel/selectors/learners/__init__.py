@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
@@ -80,11 +81,36 @@ def fit_learner(
         # With fewer than 40 rows, leaves of 20 would leave the trees unable to split at all.
         learner.set_params(min_samples_leaf=int(np.clip(len(X) // 10, 1, 20)))
     settings: dict[str, Any] = {"origin": origin} if has_fit_parameter(learner, "origin") else {}
-    if weights is not None and np.ptp(weights) > 0 and has_fit_parameter(learner, "sample_weight"):
-        settings["sample_weight"] = weights / weights.mean()
+    if weights is not None and np.ptp(weights) > 0 and takes_weights(learner):
+        settings[find_last(learner)[0] + "sample_weight"] = weights / weights.mean()
     if y.ndim == 2 and not get_tags(learner).target_tags.multi_output:
         learner = MultiOutputRegressor(learner)
-    return learner.fit(X, y, **settings)
+    with config_context(enable_metadata_routing=False):  # Routing would refuse `step__name`.
+        return learner.fit(X, y, **settings)
+
+
+def takes_weights(estimator: Any) -> bool:
+    """Whether the estimator that learns in the end takes `sample_weight`."""
+    return bool(has_fit_parameter(find_last(estimator)[1], "sample_weight"))
+
+
+def find_last(estimator: Any) -> tuple[str, Any]:
+    """The estimator that learns in the end, and the prefix by which `fit` reaches it."""
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.pipeline import Pipeline
+
+    if isinstance(estimator, Pipeline):
+        name, step = estimator.steps[-1]
+        prefix, last = find_last(step)
+        return f"{name}__{prefix}", last
+    if isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
+        return find_last(estimator.regressor)
+    return find_last(estimator.estimator) if is_search(estimator) else ("", estimator)
+
+
+def is_search(estimator: Any) -> bool:
+    """Whether it is a `GridSearchCV` or one of its kin."""
+    return hasattr(estimator, "_run_search")
 
 
 def predict_outputs(learner: Any, X: np.ndarray, n_classes: int) -> np.ndarray:
