@@ -283,6 +283,16 @@ def test_the_chance_of_being_wrong_is_calibrated_and_falls_along_the_scores():
         assert chance[rows].mean() == pytest.approx(wrong[rows].mean(), abs=0.1)
 
 
+def test_a_few_flips_into_a_rare_class_are_given_their_true_chance():
+    X, true, risk = draw_events(20_000, -10, 6)
+    wrong = np.random.default_rng(1).random(20_000) < 0.004
+    # Predictions from a model that has learned the floor, as the teacher does.
+    selection = find(X, true ^ wrong, predictions=0.004 + 0.992 * risk)
+    chance = selection.details["chance_wrong"]
+    assert chance[np.argsort(selection.scores)[:30]].min() > 0.8
+    assert chance[~selection.mask].sum() == pytest.approx(wrong[~selection.mask].sum(), rel=0.25)
+
+
 def test_a_suspect_by_odds_alone_is_given_some_chance_but_under_a_half():
     X, y = make_blobs(1000, centers=[[0, 0], [2, 0]], random_state=0)
     selection = find(X, y, predictions=expit(2 * X[:, 0] - 2))

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnsel.data.target import MULTILABEL
 from nnsel.selectors.learned.group_rows import average_groups, find_group_labels
-from nnsel.selectors.learned.rare_classes import find_chance_classes
+from nnsel.selectors.learned.rare_classes import examine_rare_classes
 from nnsel.selectors.learned.teacher import Course, Lesson
 from nnsel.selectors.learned.wrong_labels import infer_classes, measure_contradiction, measure_skill
 from nnsel.selectors.learned.wrong_targets import infer_wrong_targets
@@ -104,7 +104,7 @@ def _weigh(
     """Fit the noise to the `judged` rows. The first of `members` is the blend."""
     rows, blend = np.arange(len(labels)), members[0]
     weights = weights / weights.mean()
-    fixed = find_chance_classes(blend, labels, weights, worth)
+    fixed, flips = examine_rare_classes(blend, labels, weights, worth)
     chances = infer_classes(members, labels, weights * worth * np.maximum(judged, 1e-6), fixed)
     own = chances[rows, labels].astype(np.float64)
     chances[rows, labels] = 0.0
@@ -114,7 +114,8 @@ def _weigh(
     against = measure_contradiction(blend, labels) * judged[:, None]
     odds = (against * ~fixed).max(axis=1) * ~fixed[labels]
     chance = np.maximum(others / (others + own) * judged, odds > SURE_ODDS)
-    posterior = SHORTFALL * others / (SHORTFALL * others + own) * judged
+    # The teacher learns a low floor under a rare class, which hides it from the noise model.
+    posterior = np.maximum(SHORTFALL * others / (SHORTFALL * others + own), flips) * judged
     return Findings(chance, surprise, chances.argmax(axis=1), odds, against.max(axis=1), posterior)
 
 

@@ -31,30 +31,34 @@ _EDGES = np.linspace(-5, 5, 401)  # Normal scores are binned, so that a fit is q
 _SLOPE_PRIOR = 1e-3  # Keeps the slope of a class that is cleanly apart finite.
 
 
-def find_chance_classes(
+def examine_rare_classes(
     probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray, worth: np.ndarray
-) -> np.ndarray:
-    """True for each rare class that is a matter of chance, by the rows' count or by `weights`.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which classes are a matter of chance, and each row's chance of coming from a proven floor.
 
-    Weights may hide that a class is rare, or restore it. `worth` is how much of an independent
-    observation each row is.
+    A class is rare by the rows' count or by `weights`, which may hide that or restore it. `worth`
+    is how much of an independent observation each row is.
     """
-    found = _examine(probabilities, labels, worth)
+    found, flips = _examine(probabilities, labels, worth)
     if np.ptp(weights) > 0:
-        found |= _examine(probabilities, labels, worth * weights / weights.mean())
-    return found
+        also, flips = _examine(probabilities, labels, worth * weights / weights.mean())
+        found |= also
+    return found, flips * ~found[labels]
 
 
-def _examine(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _examine(
+    probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     @cache
     def profile(label: int) -> _Profile:
         return _Curve(probabilities[:, label], labels == label, weights).describe()
 
-    sizes = np.bincount(labels, weights, probabilities.shape[1])
+    sizes, flips = np.bincount(labels, weights, probabilities.shape[1]), np.zeros(len(labels))
     found = (sizes > 0) & (sizes < RARE_RATIO * sizes.max())
-    found[found] = [not profile(label).decided for label in np.flatnonzero(found)]
+    for label in np.flatnonzero(found):
+        found[label], flips[labels == label] = not profile(label).decided, profile(label).flips
     if not found.any() or np.count_nonzero(sizes) < 3:
-        return found
+        return found, flips
     # A class too small to learn still gets its share of the flips that the other classes show.
     largest = np.argsort(-sizes * ~found, kind="stable")[:_N_WITNESSES]
     others = [profile(label) for label in largest if sizes[label] > 0 and not found[label]]
@@ -62,7 +66,7 @@ def _examine(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray)
     if any(each.decided and each.floor_gain >= LEAST_GAIN for each in others):
         highest = _FLOOR_SLACK * np.median(floors)
         found[found] = [profile(label).low_share >= highest for label in np.flatnonzero(found)]
-    return found
+    return found, flips
 
 
 class _Profile(NamedTuple):
@@ -73,6 +77,7 @@ class _Profile(NamedTuple):
     floor: float
     floor_gain: float
     low_share: float  # In the half of the rows where the class is least likely.
+    flips: np.ndarray  # For each row of the class, the chance that a proven floor put it there.
 
 
 class _Curve:
@@ -85,6 +90,7 @@ class _Curve:
         bins = np.unique(np.searchsorted(_EDGES, places), return_inverse=True)[1]
         self.sizes, self.hits = np.bincount(bins, weights), np.bincount(bins, weights * inside)
         self.places = np.bincount(bins, weights * places) / self.sizes
+        self.own_places = places[inside]
         self.share = self.hits.sum() / self.sizes.sum()
 
     def describe(self) -> _Profile:
@@ -100,7 +106,10 @@ class _Curve:
         decided = flipped or self.measure_purity(plain) >= CLEAR_PURITY
         low = self.places <= max(0.0, self.places[0])
         low_share = self.hits[low].sum() / self.sizes[low].sum()
-        return _Profile(decided, purity, noisy[2] * self.share, capped_loss - loss, low_share)
+        floor, true = noisy[2] * self.share, expit(noisy[0] + noisy[1] * self.own_places)
+        stray = flipped * floor * (1 - true)
+        flips = stray / (stray + (1 - noisy[3]) * true + _LEAST_CHANCE)
+        return _Profile(decided, purity, floor, capped_loss - loss, low_share, flips)
 
     def fit(self, starts: list[list[float]], floor: float, missed: float) -> tuple[Any, float]:
         """The best values and their loss, with the last two values at most these."""
