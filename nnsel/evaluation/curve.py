@@ -76,14 +76,17 @@ def _name_size(plan: Plan, curve: pd.DataFrame) -> str:
     if len(points) < 2:
         return ""
     losses = plan.metrics[0].sign * (points["all"] - points["selected"])
-    enough = points[(losses <= CLOSE * points["all"].abs())[::-1].cummin()[::-1]]
-    if enough.empty:
-        most = points["n_rows"].iloc[-1]
+    close, most = losses <= CLOSE * points["all"].abs(), points["n_rows"].iloc[-1]
+    if not close.any():
         return f"{most:,} selected rows do not yet come within {CLOSE:.0%} of all rows' mean score."
-    return (
-        f"From {enough['n_rows'].iloc[0]:,} selected rows ({enough['retention'].iloc[0]:.0%}) on, "
-        f"the mean score is within {CLOSE:.0%} of that of all rows, or better."
-    )
+    enough = points[close[::-1].cummin()[::-1] if close.iloc[-1] else close]
+    size = f"{enough['n_rows'].iloc[0]:,} selected rows ({enough['retention'].iloc[0]:.0%})"
+    if not close.iloc[-1]:
+        return (
+            f"{size} come within {CLOSE:.0%} of all rows' mean score, but {most:,} do not, so "
+            "read that size as rough."
+        )
+    return f"From {size} on, the mean score is within {CLOSE:.0%} of that of all rows, or better."
 
 
 def _judge_more_rows(plan: Plan, results: Sequence[dict[str, Result]]) -> str:

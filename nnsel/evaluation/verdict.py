@@ -74,15 +74,15 @@ class Verdict:
         columns = ""
         if RANDOM_COLUMNS in gains:
             lead = _decide(gains[RANDOM_COLUMNS])
-            columns = f" The kept columns are {lead} than as many random columns."
+            hedge = _hedge(gains[RANDOM_COLUMNS])
+            columns = f" The kept columns are {lead} than as many random columns{hedge}."
         if self.retention == 1 and self.column_share < 1:
             share = f"{self.column_share:.0%}"
             return f"With {share} of the columns, the table is {whole} the whole.{columns}"
         if self.retention == 1 and gains["all"] == (0, 0, 0):
             return f"{self.method} removes nothing, so it is no better than random or all rows."
         text = f"The selected rows are {self.outcome} than random rows of the same size"
-        if self.outcome == "no better" and gains["random"].mean > 0:
-            text += " (their lead is within the noise)"
+        text += _hedge(gains["random"])
         contrast = against_all == ("worse" if self.outcome == "better" else "better")
         text += f", {'but' if contrast else 'and'} {whole} all rows."
         others = {metric: _decide(gain["random"]) for metric, gain in self.gains.items()}
@@ -205,6 +205,11 @@ def _decide(gain: Estimate) -> str | None:
     if math.isnan(gain.low):
         return None
     return "better" if gain.low > _ROUNDING else "worse" if gain.high < -_ROUNDING else "no better"
+
+
+def _hedge(gain: Estimate) -> str:
+    unproven = _decide(gain) == "no better" and gain.mean > 0
+    return " (their lead is within the noise)" if unproven else ""
 
 
 def _number(value: float) -> float | None:

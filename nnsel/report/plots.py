@@ -101,4 +101,5 @@ def _draw_scores(axes: Axes, scores: np.ndarray, mask: np.ndarray) -> None:
     colors = [COLORS["selected"], COLORS["all"]]
     axes.hist(parts, bins=40, stacked=True, color=colors, label=["kept", "removed"])
     axes.set(xlabel="score (higher is more worth keeping)", ylabel="rows")
-    axes.legend(frameon=False, fontsize=9)
+    axes.margins(y=0.15)  # Scores that are ranks fill the panel, and would lie under the legend.
+    axes.legend(frameon=False, fontsize=9, loc="upper center", ncols=2)

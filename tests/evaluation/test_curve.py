@@ -1,10 +1,12 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from nnsel.evaluation.curve import plan_curve
+from nnsel.evaluation.curve import _name_size, plan_curve
 from nnsel.evaluation.trial import Result
 from tests.evaluation.samples import judge, make_blobs
 
@@ -34,6 +36,20 @@ def test_more_rows_hardly_help_a_model_that_has_learned_all_it_can():
     verdict = judge(X[:, :1], X.sum(axis=1), model=LinearRegression(), keep=0.5, sizes=[0.25])
     assert verdict.advice.startswith("From 1,000 selected rows (25%) on")
     assert "More rows would hardly help" in verdict.advice
+
+
+@pytest.mark.parametrize(
+    ("scores", "start"),
+    [
+        ([0.7, 0.8, 0.9], "500 selected rows do not yet"),
+        ([1.0, 0.9, 1.0], "From 500 selected rows (50%) on"),
+        ([0.7, 1.0, 0.9], "250 selected rows (25%) come within 1% of all rows' mean score, but"),
+    ],
+)
+def test_the_advice_hides_no_size_that_was_enough_behind_a_larger_one(scores, start):
+    sizes = {"retention": [0.1, 0.25, 0.5], "n_rows": [100, 250, 500]}
+    curve = pd.DataFrame(sizes | {"selected": scores, "all": 1.0})
+    assert _name_size(SimpleNamespace(metrics=[SimpleNamespace(sign=1)]), curve).startswith(start)
 
 
 def test_noise_leaves_it_open():

@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 import nnsel
 from nnsel.evaluation.judge import Judge
 from nnsel.evaluation.methods import make_method
+from nnsel.evaluation.scores import Estimate
 from nnsel.selectors import Chain, Selector
 from tests.evaluation.samples import Spy, SpyJudge, judge, make_blobs
 
@@ -112,6 +113,8 @@ def test_kept_columns_stand_beside_as_many_random_columns_on_the_same_rows():
     assert list(verdict.scores["accuracy"]) == ["selected", "random", "all", "random columns"]
     assert verdict.sentence.endswith("The kept columns are better than as many random columns.")
     assert "\nrandom columns " in str(verdict)
+    verdict.gains["accuracy"]["random columns"] = Estimate(0.1, -0.01, 0.2)
+    assert verdict.sentence.endswith("random columns (their lead is within the noise).")
     selected, _, _, *rivals = SpyJudge.seen[:6]
     assert all(each[0].shape == (80, 2) and (each[1] == selected[1]).all() for each in rivals)
 
