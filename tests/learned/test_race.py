@@ -14,8 +14,13 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import nnsel
+from nnsel.data.predictions import Given, Predictions
+from nnsel.data.scoring import choose_metrics
+from nnsel.selectors import Selector
 from nnsel.selectors.learned.equal_cells import find_equal_cells
+from nnsel.selectors.learned.race import Heat, Race
 from nnsel.selectors.learned.sampling import _fill, _step_through
+from nnsel.selectors.learned.study import study_rows
 
 
 def select(X, y, **settings):
@@ -135,6 +140,25 @@ def test_the_race_and_the_size_search_hold_out_whole_groups_or_later_rows(role, 
     for trained, asked in judged:
         assert set(trained).isdisjoint(asked)
         assert role == "groups" or trained.max() < asked.min()
+
+
+@pytest.mark.parametrize(("said", "winner"), [(1.0, "random"), (0.65, "weighted-draw")])
+def test_a_better_ranking_does_not_win_a_rare_event_with_a_wrong_rate(said, winner):
+    X, y = make_rare(2000)
+
+    class Probe(Selector):
+        def _select(self, data):
+            metrics = choose_metrics(None, data.target, data.y, LogisticRegression())[:2]
+            race = Race(study_rows(data), None, LogisticRegression(), metrics, False)
+            event = np.bincount(data.y).argmin()
+            for name, factor, score in ("weighted-draw", 1.0, 0.2), ("random", said, 0.3):
+                chances = np.full((2000, 2), 1 - factor * y.mean())
+                chances[:, event] = factor * y.mean()
+                held = Predictions(Given(data.y, chances), data.X, data.y)
+                race.heats[name] = [Heat(None, held, np.full((2, 7), score))]
+            return nnsel.Selection(y >= 0, info={"leader": race._find_leader(list(race.heats))})
+
+    assert Probe(random_state=0).fit(X, y).selection_.info["leader"] == winner
 
 
 def test_a_model_that_memorizes_a_rare_subset_gets_a_warning():

@@ -15,7 +15,6 @@ from nnsel.selectors.learned.held_out import count_enough, is_rare, plan_splits,
 from nnsel.selectors.learned.strategies import COVERAGE, DRAW, RANDOM, Strategies
 from nnsel.selectors.learned.students import is_too_few
 from nnsel.selectors.learned.study import Study
-from nnsel.selectors.problem import Problem
 
 MAX_SUBSET = 20_000  # A larger one is raced on a sample of the table, at the same share.
 N_BLOCKS = 6  # Held-out rows are left out block by block, to learn how far a lead can be trusted.
@@ -23,7 +22,8 @@ N_BLOCKS = 6  # Held-out rows are left out block by block, to learn how far a le
 CLEAR_LEAD, CLEAR_LOSS = 2.5, -1.5
 MARGIN, RARE_MARGIN = 0.75, 2.0  # What unseats the favorite. On a rare event that is seldom right.
 VETO = -0.5  # A challenger may not trail by more in any further respect.
-MAX_RATE_ERROR = 1.4
+# Factors by which a rare event's mean probability may be off: for a challenger, and unremarked.
+MAX_CHALLENGER_RATE_ERROR, MAX_RATE_ERROR = 1.25, 1.4
 
 
 class Heat(NamedTuple):
@@ -79,7 +79,7 @@ class Race:
         if not self.heats:
             return winner, None
         if self.rare and hasattr(self.learner, "predict_proba"):
-            _warn_of_wrong_rate(data, [heat.predictions for heat in self.heats[winner]])
+            _warn_of_wrong_rate(*self._measure_rates(winner))
         return winner, self.heats[winner][0].mask
 
     def describe(self, winner: str) -> dict[str, Any]:
@@ -151,9 +151,24 @@ class Race:
         ahead = [self.favorite]
         for name in running[1:]:
             leads = self._measure_lead(name, self.favorite)
-            if leads[0] > self.margin and leads.min() > VETO:
+            if leads[0] > self.margin and leads.min() > VETO and not self._spoils_rate(name):
                 ahead.append(name)
         return max(ahead, key=lambda name: sum(h.scores[0, 0] for h in self.heats.get(name, ())))
+
+    def _spoils_rate(self, name: str) -> bool:
+        """Where probabilities count. Log-loss hardly shows that all of them are a third too low."""
+        if not self.rare or all(metric.name != "neg_log_loss" for metric in self.metrics):
+            return False
+        own, usual = (_find_factor(*self._measure_rates(each)) for each in (name, self.favorite))
+        return own > max(usual, MAX_CHALLENGER_RATE_ERROR)
+
+    def _measure_rates(self, name: str) -> tuple[float, float]:
+        """The rare class's mean probability on held-out rows, and its true rate."""
+        data, answers = self.study.course.data, [heat.predictions for heat in self.heats[name]]
+        event = np.bincount(data.y).argmin()
+        chances = np.concatenate([each.by_class("predict_proba", 2)[:, event] for each in answers])
+        said = np.average(chances, weights=np.concatenate([each.counts for each in answers]))
+        return float(said), float(np.average(data.y == event, weights=data.sample_weight))
 
     def _measure_lead(self, name: str, rival: str) -> np.ndarray:
         """For each view, the mean lead in standard errors.
@@ -178,13 +193,13 @@ def _foresees_event(study: Study) -> bool:
     return bool(np.median(study.lesson.predictions[y == event, event]) > 0.5)
 
 
-def _warn_of_wrong_rate(data: Problem, answers: list[Predictions]) -> None:
+def _find_factor(said: float, rate: float) -> float:
+    return max(said / rate, rate / (said + 1e-12))
+
+
+def _warn_of_wrong_rate(said: float, rate: float) -> None:
     """A model that memorizes the subset's few common rows predicts the event too often."""
-    event = np.bincount(data.y).argmin()
-    chances = np.concatenate([each.by_class("predict_proba", 2)[:, event] for each in answers])
-    said = np.average(chances, weights=np.concatenate([each.counts for each in answers]))
-    rate = np.average(data.y == event, weights=data.sample_weight)
-    if not 1 / MAX_RATE_ERROR < said / rate < MAX_RATE_ERROR:
+    if _find_factor(said, rate) > MAX_RATE_ERROR:
         warnings.warn(
             f"Trained on the kept rows, this model predicts the rare class at {said:.1%} on "
             f"average, and its true rate is {rate:.1%}. For true probabilities, regularize the "
