@@ -213,6 +213,16 @@ def test_heavy_rows_draw_the_subset_to_them_whatever_the_unit_of_the_weights(set
     assert other.mask.tolist() == selection.mask.tolist()
 
 
+@pytest.mark.parametrize("method", ["typical", "disagreement"])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_most_kept_rows_lie_where_the_weight_is_with_any_seed(method, seed):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 2))
+    y, heavy = X[:, 0] + rng.normal(scale=0.3, size=600) > 0, X[:, 1] > 0
+    settings = {"keep": 0.1, "sample_weight": np.where(heavy, 16.0, 1.0), "random_state": seed}
+    assert heavy[select(X, y, method=method, **settings).mask].mean() > 0.65
+
+
 @given(st.integers(0, 999), st.integers(1, 39))
 def test_cells_hold_equal_mass_and_a_draw_takes_exactly_so_many_rows(seed, count):
     rng = np.random.default_rng(seed)

@@ -123,7 +123,8 @@ class Growth:
         cost = np.where(study.odds[rows] > DOUBTFUL_ODDS, NOISE_COST, self.noise_cost)
         cost = cost * study.noise[rows]
         importance = study.course.weights[rows] / study.course.weights.mean()
-        self.gain[rows] = need * importance - cost
+        # Where noise outweighs the need, a heavy row must still come before a light one.
+        self.gain[rows] = need * importance - cost / np.where(cost > 0, importance, 1.0)
 
     def _add(self, rows: np.ndarray, count: int) -> None:
         if count < 1 or not len(rows):

@@ -36,7 +36,12 @@ def pick_typical(study: Study, rows: np.ndarray, count: int) -> np.ndarray:
     """Up to `count` of `rows`, spread over the space."""
     if count < 1 or not len(rows):
         return rows[:0]
-    rng = study.course.data.rng
+    rng, weights = study.course.data.rng, study.course.weights[rows]
+    if np.ptp(weights) > 0:
+        # Cells follow the rows, so thin these by weight, to as many as they are worth.
+        n_worth = round(weights.sum() ** 2 / (weights @ weights))
+        waits = rng.exponential(size=len(rows)) / weights
+        rows = np.sort(rows[np.argsort(waits)[: max(n_worth, 2 * count)]])
     if len(rows) > max(20_000, 20 * count):
         rows = rng.choice(rows, max(20_000, 20 * count), replace=False)
     cells = find_cells(study.space[rows], count, rng)
