@@ -86,8 +86,8 @@ def _check_task(metric: "Scorer", parts: _Parts) -> None:
         if parts.function.__module__.endswith("_regression") != (target.kind == "regression"):
             raise ValueError("it is for another task")
         if target.kind != "regression":
-            y = np.eye(target.n_outputs) if target.multilabel else np.arange(target.n_classes)
-            y = np.concatenate([y, y])
+            once = np.eye(target.n_outputs) if target.multilabel else np.arange(target.n_classes)
+            y = np.concatenate([once, once])
             chances = None if target.multilabel else (y[:, None] == np.unique(y)) + 0.1
             metric.apply(Predictions(Given(y, chances), y, y))
     except ValueError as error:

@@ -118,7 +118,7 @@ def _sample(
     selection = study.explain(mask, chances)
     return replace(
         selection,
-        weights=np.round(weights / weights[mask].mean(), 12) if mask.any() else None,
+        weights=np.round(weights / weights[mask].mean(), 12) if mask.any() else weights,
         reasons=np.where(study.wrong, selection.reasons, reason),
     )
 
