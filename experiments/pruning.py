@@ -1,7 +1,4 @@
-"""The callbacks beside all rows and random rows: pruning, wrong labels, columns, Table 17.1."""
-
-import time
-from dataclasses import dataclass
+"""The callbacks on tables, beside their rivals: pruning, wrong labels, columns, Table 17.1."""
 
 import numpy as np
 import pandas as pd
@@ -11,11 +8,10 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import f1_score
 from sklearn.model_selection import KFold, train_test_split
 from torch import nn
-from torch.utils.data import DataLoader, TensorDataset
 
 from experiments.common import load, make_parser, print_table
+from experiments.loops import Task, flip, train_rival, train_with_rules
 from nnsel.callbacks import BoundaryPruning, BoundaryRule, FeaturePruning, NoiseFilter
-from nnsel.callbacks.row_callback import RowCallback
 from nnsel.data.encoder import Encoder
 from nnsel.models.training import make_trainer, quiet, row_loader, torch_threads
 from nnsel.networks import MLP
@@ -30,10 +26,9 @@ COLUMN_SETS = ["penbased", "satimage", "phoneme"]
 class Classifier(LightningModule):
     """A plain module: it knows nothing of the callbacks."""
 
-    def __init__(self, sizes, test, fused):
+    def __init__(self, sizes):
         super().__init__()
-        self.network, self.test_rows, self.curve = MLP(sizes), test, []
-        self.fused = fused
+        self.network = MLP(sizes)
 
     def forward(self, inputs):
         return self.network(inputs)
@@ -41,38 +36,11 @@ class Classifier(LightningModule):
     def training_step(self, batch, batch_idx):
         return nn.functional.cross_entropy(self(batch[0]), batch[1])
 
-    def on_train_epoch_end(self):
-        self.curve.append(accuracy(self, *self.test_rows))
-
     def configure_optimizers(self):
-        optimizer = torch.optim.Adam(self.parameters(), fused=self.fused)
+        optimizer = torch.optim.Adam(self.parameters(), fused=True)
         n_steps = self.trainer.estimated_stepping_batches
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.005, total_steps=n_steps)
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]
-
-
-@dataclass(kw_only=True, eq=False)
-class Baseline(RowCallback):
-    """New random rows in each epoch, at the given `shares` or else by InfoBatch's rule.
-
-    That rule leaves out half of the rows below the mean loss, except in the last eighth of the
-    epochs. InfoBatch also rescales their gradients, which this does not.
-    """
-
-    max_epochs: int
-    shares: list | None = None
-    turn = 0
-
-    def decide(self, scores, eligible, reader, n_epochs, seed):
-        if self.shares is not None:
-            chances = self.shares[min(n_epochs, self.max_epochs - 1)]
-        else:
-            early = n_epochs < 0.875 * self.max_epochs
-            chances = np.where(early & (scores.loss < scores.loss.mean()), 0.5, 1)
-        self.kept = self.active = np.random.default_rng(seed).random(len(eligible)) < chances
-
-    def _explain(self, scores, reader):
-        return "not drawn", scores.loss, {}
 
 
 @torch.no_grad()
@@ -101,62 +69,50 @@ def splits(options, names, n_rows=None):
             yield name, seed, *as_tensors(X, y, *train_test_split(range(len(y)), random_state=seed))
 
 
-def train(options, rows, test, seed, *callbacks, width=256, timed=False):
-    """The test accuracy after each epoch, and the CPU seconds of `fit`.
+def make_task(rows, test, width=256):
+    sizes = [rows[0].shape[1], width, width, int(max(rows[1].max(), test[1].max())) + 1]
+    return Task(lambda: MLP(sizes), rows, test)
 
-    A `timed` run has torch's usual loader and optimizer, and the others have quicker ones.
-    """
+
+def train(options, rows, test, seed, *callbacks):
+    """The test accuracy after a fit under Lightning."""
     torch.manual_seed(seed)
-    model = Classifier([rows[0].shape[1], width, width, int(rows[1].max()) + 1], test, not timed)
+    model = Classifier([rows[0].shape[1], 64, 64, int(rows[1].max()) + 1])
     trainer = make_trainer(max_epochs=options.epochs, callbacks=callbacks)
-    usual = DataLoader(TensorDataset(*rows), 128, shuffle=True)
-    start = time.process_time()
-    trainer.fit(model, usual if timed else row_loader(*rows, batch_size=128, seed=seed))
-    return model.curve, time.process_time() - start
+    trainer.fit(model, row_loader(*rows, batch_size=128, seed=seed))
+    return accuracy(model, *test)
 
 
 def compare_pruning(options):
     for name, seed, rows, test in splits(options, SETS):
-        if seed == 0:
-            train(options, [part[:200] for part in rows], test, seed, BoundaryPruning())  # Warm up.
-        curve, full_time = train(options, rows, test, seed, timed=True)
-        yield {"set": name, "rows": "all", "seen": 1.0, "accuracy": curve[-1], "speed-up": 1.0}
-        pruning = BoundaryPruning()
-        for label in ("BoundaryPruning", "random, same cost", "InfoBatch's rule"):
-            shares = pruning.retention_ if label.startswith("random") else None
-            baseline = Baseline(max_epochs=options.epochs, shares=shares)
-            callback = pruning if label == "BoundaryPruning" else baseline
-            curve, seconds = train(options, rows, test, seed, callback, timed=True)
-            line = {"set": name, "rows": label, "seen": np.mean(callback.retention_)}
-            yield line | {"accuracy": curve[-1], "speed-up": full_time / seconds}
+        task, pruning = make_task(rows, test), BoundaryPruning(verbose=False)
+        ours = train_with_rules(task, seed, options.epochs, pruning)
+        yield {"set": name, "rows": "BoundaryPruning"} | ours
+        for rival in ("plain", "InfoBatch"):
+            yield {"set": name, "rows": rival} | train_rival(task, seed, ours["passes"], rival)
+        yield {"set": name, "rows": "all epochs"} | train_rival(task, seed, options.epochs)
+        mask = pruning.selection_.mask
+        drawn = np.random.default_rng(seed).permutation(mask)
+        for label, chosen in ("selection_", mask), ("as many random rows", drawn):
+            fresh = make_task([part[chosen.copy()] for part in rows], test)
+            line = train_rival(fresh, seed + 1, options.epochs)
+            yield {"set": name, "rows": label} | line | {"passes": mask.mean() * options.epochs}
 
 
 def compare_noise(options):
     for name, seed, (X, y), test in splits(options, SETS):
-        generator, n_classes = torch.Generator().manual_seed(seed), int(y.max()) + 1
-        wrong = torch.rand(len(y), generator=generator) < 0.25
-        shifted = (y + torch.randint(1, n_classes, y.shape, generator=generator)) % n_classes
-        noisy = X, torch.where(wrong, shifted, y)
-        noise = NoiseFilter()
-        runs = {
-            "all": lambda: [],
-            "NoiseFilter": lambda noise=noise: [noise],
-            "random, as many": lambda noise=noise: [
-                Baseline(max_epochs=options.epochs, shares=noise.retention_)
-            ],
-            "both callbacks": lambda noise=noise: [noise, BoundaryPruning(warmup_epochs=6)],
-            "NoiseFilter, clean labels": lambda noise=noise: [noise],
-        }
-        for label, make_callbacks in runs.items():
-            callbacks, clean = make_callbacks(), "clean" in label
-            curve, _ = train(options, (X, y) if clean else noisy, test, seed, *callbacks)
-            line = {"set": name, "rows": label, "last epoch": curve[-1], "best epoch": max(curve)}
-            line["seen"] = np.mean(callbacks[0].retention_) if callbacks else 1.0
-            if noise in callbacks:
-                removed = ~noise.selection_.mask
-                line["removed"] = removed.mean()
-                line["F1"] = np.nan if clean else f1_score(wrong, removed)
-            yield line
+        noisy = flip(y, 0.25, seed)
+        task, line = make_task((X, noisy), test), {"set": name}
+        yield line | {"rows": "all"} | train_rival(task, seed, options.epochs)
+        for label in ("NoiseFilter", "NoiseFilter, clean labels", "both rules"):
+            rules = [NoiseFilter(verbose=False), *[BoundaryPruning()] * (label == "both rules")]
+            own = make_task((X, y), test) if "clean" in label else task
+            ours = train_with_rules(own, seed, options.epochs, *rules)
+            removed = ~rules[0].selection_.mask
+            found = np.nan if "clean" in label else f1_score(noisy != y, removed)
+            yield line | {"rows": label} | ours | {"removed": removed.mean(), "F1": found}
+        for rival in ("plain", "InfoBatch"):  # As long as the run with both rules.
+            yield line | {"rows": rival} | train_rival(task, seed, ours["passes"], rival)
 
 
 def compare_columns(options):
@@ -170,14 +126,13 @@ def compare_columns(options):
                 if method != "all"
                 else None
             )
-            curve, _ = train(options, rows, test, seed, *filter(None, [pruning]), width=64)
+            ours = train(options, rows, test, seed, *filter(None, [pruning]))
             mask = np.ones(rows[0].shape[1], bool) if pruning is None else pruning.column_mask_
             real, added = mask.reshape(2, -1).mean(1)
             line = {"set": "mean", "rows": method, "real kept": real, "added kept": added}
             drawn = np.random.default_rng(seed).permutation(mask)
             by_chance = [(X[:, drawn], y) for X, y in (rows, test)]
-            random_curve, _ = train(options, *by_chance, seed, width=64)
-            yield line | {"accuracy": curve[-1], "random columns": random_curve[-1]}
+            yield line | {"accuracy": ours, "random columns": train(options, *by_chance, seed)}
 
 
 def train_as_in_book(rows, test, n_epochs, rule=None, mask=None):
@@ -212,7 +167,7 @@ def book_folds(options):
 def beside_book(label, published, kept, full, ours, chance):
     """A line of changes against all rows under the same training."""
     line = {"set": "mean", "rows": label, "book": published, "kept": kept, "all rows": full}
-    return line | {"change": ours - full, "random rows": chance - full}
+    return line | {"change": ours - full, "rival": chance - full}
 
 
 def compare_algorithm_13(options):
@@ -229,13 +184,14 @@ def compare_algorithm_13(options):
 
 def compare_keep(options):
     for seed, rows, test in book_folds(options):
-        full = train(options, rows, test, seed, width=64)[0][-1]
+        task = make_task(rows, test, width=64)
+        full = train_rival(task, seed, options.epochs)["accuracy"]
         for _, keep, published in BOOK_TABLE:
-            pruning = BoundaryPruning(keep=keep)
-            ours = train(options, rows, test, seed, pruning, width=64)[0][-1]
-            baseline = Baseline(max_epochs=options.epochs, shares=pruning.retention_)
-            chance = train(options, rows, test, seed, baseline, width=64)[0][-1]
-            yield beside_book(f"keep {keep}", published, pruning.retention_[-1], full, ours, chance)
+            pruning = BoundaryPruning(keep=keep, verbose=False)
+            ours = train_with_rules(task, seed, options.epochs, pruning)
+            plain = train_rival(task, seed, ours["passes"])["accuracy"]
+            kept = pruning.retention_[-1]
+            yield beside_book(f"keep {keep}", published, kept, full, ours["accuracy"], plain)
 
 
 PARTS = {

@@ -6,9 +6,11 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Front": "front",
+    "Pruner": "pruning.pruner",
     "SelectedEstimator": "models.selected_estimator",
     "Selection": "selection",
     "Verdict": "evaluation",
+    "attach": "callbacks.hugging_face",
     "compare": "evaluation",
     "embed": "networks.embedding",
     "evaluate": "evaluation",

@@ -1,13 +1,16 @@
-"""Lightning callbacks that train on fewer rows, survive wrong labels and drop useless columns."""
+"""Lightning callbacks that train on fewer rows, survive wrong labels and drop useless columns.
+
+`NoiseFilter` and `BoundaryPruning` also serve `nnsel.Pruner` and `nnsel.attach`.
+"""
 
 from nnsel._lazy import export
 
 _HOMES = {
-    "BoundaryPruning": "boundary_pruning",
-    "BoundaryRule": "boundary_rule",
+    "BoundaryPruning": "rules",
+    "BoundaryRule": "rules",
     "FeaturePruning": "feature_pruning",
     "LossSchedule": "loss_schedule",
-    "NoiseFilter": "noise_filter",
+    "NoiseFilter": "rules",
     "RulesLogger": "rules_logger",
     "SelectedDataModule": "selected_data",
 }

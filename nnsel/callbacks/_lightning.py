@@ -6,18 +6,27 @@ the validation loaders and start the workers twice, so the lengths are corrected
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from lightning.pytorch import Trainer
 from lightning.pytorch.utilities.combined_loader import _shutdown_workers_and_reset_iterator
 from torch.utils.data import DataLoader
 
+from nnsel.pruning.ranks import Ranks
 
-def training_loaders(trainer: Trainer) -> list[Any]:
-    """The loaders of the running fit, with the samplers that Lightning has put in."""
+
+def find_rows(trainer: Trainer) -> tuple[Any, Ranks, Callable[[Any], Any]]:
+    """What a `RowSource` takes. The loader has the sampler that Lightning has put in."""
     combined = trainer.fit_loop._combined_loader
     assert combined is not None
-    return combined.flattened
+    if len(combined.flattened) != 1:
+        raise ValueError(
+            f"Rows cannot be tracked across {len(combined.flattened)} training loaders. "
+            "Pass one DataLoader, over a ConcatDataset if there are several datasets."
+        )
+    ranks = Ranks(trainer.global_rank, trainer.world_size)
+    return combined.flattened[0], ranks, partial(_prepare_batch, trainer)
 
 
 def swap_loader(trainer: Trainer, loader: DataLoader) -> None:
@@ -61,19 +70,29 @@ def call_before_batches(trainer: Trainer, prepare: Callable[[int], int]) -> None
         if prepare(loop.batch_progress.current.ready) == 0:
             loop.batch_progress.reset_on_run()
         # In these cases Lightning would go on with the iterator that it made before training.
-        if trainer.current_epoch == 0 or trainer.fit_loop.is_resuming or loop.restarting:
+        is_resuming = getattr(trainer.fit_loop, "is_resuming", False)  # Since 2.5.
+        if trainer.current_epoch == 0 or is_resuming or loop.restarting:
             iter(fetcher)
         type(loop).on_run_start(loop, fetcher)
 
     vars(loop)["on_run_start"] = on_run_start
 
 
+def wrap_steps(trainer: Trainer, around: Callable[..., Any]) -> None:
+    """Call `around(step, *arguments)` for each `training_step`, until `release` is called.
+
+    Hooks get what a step returns only after the weights have changed.
+    """
+    vars(trainer.strategy)["training_step"] = partial(around, trainer.strategy.training_step)
+
+
 def release(trainer: Trainer) -> None:
-    """Undo `call_before_batches`."""
+    """Undo `call_before_batches` and `wrap_steps`."""
+    vars(trainer.strategy).pop("training_step", None)
     vars(trainer.fit_loop.epoch_loop).pop("on_run_start", None)
 
 
-def prepare_batch(trainer: Trainer, batch: Any) -> Any:
+def _prepare_batch(trainer: Trainer, batch: Any) -> Any:
     """`batch` as `training_step` would get it: cast, passed through the hooks, on the device."""
     batch = trainer.precision_plugin.convert_input(batch)
     batch = trainer.lightning_module._on_before_batch_transfer(batch, dataloader_idx=0)

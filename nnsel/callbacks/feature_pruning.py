@@ -11,15 +11,17 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor, nn
 
 from nnsel._checks import check_choice, check_count, check_number
-from nnsel.callbacks import column_scores
-from nnsel.callbacks.batches import BatchReader, describe
-from nnsel.callbacks.boundary_rule import check_keep
-from nnsel.callbacks.loaders import RowSource
-from nnsel.callbacks.row_callback import SelectingCallback, shared_reader
-from nnsel.callbacks.stored import check_version, stamp
+from nnsel.callbacks import _lightning, column_scores
+from nnsel.callbacks.base import Callback
 from nnsel.callbacks.tap import find_network
 from nnsel.callbacks.trial import Trial
 from nnsel.optim import VSS
+from nnsel.pruning.batches import describe
+from nnsel.pruning.boundary_rule import check_keep
+from nnsel.pruning.loaders import RowSource
+from nnsel.pruning.reader import BatchReader
+from nnsel.pruning.rule import Hints, share_reader
+from nnsel.pruning.stored import check_version, stamp
 from nnsel.selection import Selection
 from nnsel.selectors.quota import count_keep
 
@@ -28,7 +30,7 @@ _LEAST_ROWS = 10
 
 @final
 @dataclass(kw_only=True, eq=False)
-class FeaturePruning(SelectingCallback):
+class FeaturePruning(Hints, Callback):
     """Train briefly, cut the useless columns, and start again. Kordos, sections 17.2 and 17.5.
 
     The brief training runs on a copy of the weights before the first epoch. So every epoch,
@@ -72,14 +74,25 @@ class FeaturePruning(SelectingCallback):
             check_count("random_state", self.random_state, least=0)
         self._outcome: dict[str, Tensor] = {}
         self._loaded: tuple[Tensor, Tensor] | None = None
+        self._selection: Selection | None = None
+
+    @property
+    def selection_(self) -> Selection:
+        """The outcome of the last fit: all rows, and the kept columns."""
+        if self._selection is None:
+            raise AttributeError(
+                "FeaturePruning has no selection_ until Trainer.fit has trained in this process. "
+                "With a spawning strategy, save it in on_train_end, or use 'ddp'."
+            )
+        return self._selection
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if stage == "fit":
             self._outcome, self._selection = {}, None
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        source, network = RowSource(trainer), find_network(pl_module)
-        self._reader = shared_reader(trainer)
+        source, network = RowSource(*_lightning.find_rows(trainer)), find_network(pl_module)
+        self._reader = share_reader(trainer.callbacks)  # type: ignore[attr-defined]
         self._layer_name, layer = _first_layer(network)
         names = range(layer.in_features) if self.column_names is None else self.column_names
         if len(names) != layer.in_features:
@@ -89,7 +102,9 @@ class FeaturePruning(SelectingCallback):
             )
         if not self._outcome:
             with isolate_rng():
-                self._outcome = trainer.strategy.broadcast(self._run_trial(source, network))
+                self._outcome = trainer.strategy.broadcast(
+                    self._run_trial(trainer, source, network)
+                )
         self.column_mask_ = self._outcome["mask"].cpu().numpy()
         self.column_scores_ = self._outcome["scores"].cpu().numpy()
         self._cut = (~self._outcome["mask"]).to(layer.weight.device)
@@ -105,8 +120,10 @@ class FeaturePruning(SelectingCallback):
             share = float(self.column_mask_.mean())
             logger.log_metrics({"nnsel/columns_kept": share}, step=trainer.global_step)
 
-    def _run_trial(self, source: RowSource, network: nn.Module) -> dict[str, Tensor]:
-        strategy = source.trainer.strategy
+    def _run_trial(
+        self, trainer: Trainer, source: RowSource, network: nn.Module
+    ) -> dict[str, Tensor]:
+        strategy = trainer.strategy
         seed = torch.initial_seed() % 2**32 if self.random_state is None else self.random_state
         seed = strategy.broadcast(seed)
         torch.manual_seed(seed)
@@ -207,14 +224,16 @@ def _load_rows(
     source: RowSource, reader: BatchReader, max_rows: int, n_columns: int, seed: int
 ) -> tuple[Tensor, Tensor]:
     """Inputs and targets of a sample of the rows that the user's sampler draws."""
-    rows = np.random.default_rng(seed).permutation(np.unique(source.draw(0, seed)))[:max_rows]
+    rows = np.random.default_rng(seed).permutation(np.unique(source.draw(0, seed).order))[:max_rows]
     if len(rows) < _LEAST_ROWS:
         raise ValueError(
             f"{len(rows)} rows are too few to judge columns. Pass {_LEAST_ROWS} or more."
         )
     chunks, parts = source.chunks(rows), []
     for chunk, batch in zip(chunks, source.read(chunks, seed), strict=True):
-        inputs, target = reader.split(batch, len(chunk))
+        inputs, target = reader.split(batch, chunk)
+        if not isinstance(target, Tensor):
+            raise ValueError("FeaturePruning cannot judge columns on mixed rows. Turn off mixup.")
         is_table = isinstance(inputs, Tensor) and inputs.is_floating_point() and inputs.ndim > 1
         if not is_table or inputs[0].numel() != n_columns:
             raise ValueError(

@@ -3,8 +3,9 @@
 from typing import Any, final
 
 import torch
-from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch import LightningModule, Trainer
 
+from nnsel.callbacks.base import Callback
 from nnsel.losses import RobustLoss
 
 

@@ -3,8 +3,9 @@
 import textwrap
 from typing import Any, final
 
-from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch import Trainer
+
+from nnsel.callbacks.base import Callback, find_boards
 
 
 @final
@@ -21,7 +22,7 @@ class RulesLogger(Callback):
                 f"{type(pl_module).__name__} has no rules to log. Use RulesLogger with "
                 "DSREClassifier or DSRERegressor."
             )
-        if not _find_boards(trainer):
+        if not find_boards(trainer):
             raise ValueError(
                 "RulesLogger has nowhere to write. Pass logger=TensorBoardLogger(...)."
             )
@@ -32,10 +33,6 @@ class RulesLogger(Callback):
         if text != self._last:
             # TensorBoard renders Markdown. In an indented block, names and values stay text.
             block = textwrap.indent(text, "    ")
-            for board in _find_boards(trainer):
+            for board in find_boards(trainer):
                 board.experiment.add_text(self.tag, block, trainer.current_epoch)
         self._last = text
-
-
-def _find_boards(trainer: Trainer) -> list[TensorBoardLogger]:
-    return [logger for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]

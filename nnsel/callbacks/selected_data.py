@@ -9,18 +9,19 @@ from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, Subset, TensorDataset, WeightedRandomSampler
 
 from nnsel._checks import check_choice, check_count
-from nnsel.callbacks.stored import check_version, stamp
+from nnsel.callbacks.base import TwinDataModule
 from nnsel.data.encoder import Encoder
 from nnsel.data.inputs import as_table, fingerprint
 from nnsel.data.target import Target, has_target
 from nnsel.networks.embedding import embed
+from nnsel.pruning.stored import check_version, stamp
 from nnsel.selection import Selection
 from nnsel.selectors.base import Selector
 from nnsel.selectors.registry import make_selector
 
 
 @final
-class SelectedDataModule(LightningDataModule):
+class SelectedDataModule(LightningDataModule, TwinDataModule):
     """Train on the rows that a selector keeps. Validation rows are never filtered.
 
     The selection runs once, on rank 0, when it is first needed. Checkpoints hold it.

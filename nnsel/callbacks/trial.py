@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from nnsel.callbacks.batches import BatchReader
 from nnsel.networks.calling import evaluating
+from nnsel.pruning.reader import BatchReader
 
 _BATCH_SIZE = 128
 _STEPS_BETWEEN_CHECKS = 25

@@ -92,12 +92,10 @@ def train(
     from nnsel import callbacks, models
     from nnsel.models.several_labels import row_cross_entropy
 
-    wanted = {
-        "BoundaryPruning": boundary_pruning,
-        "NoiseFilter": noise_filter,
-        "FeaturePruning": feature_pruning,
-    }
     hints = {"row_loss": row_cross_entropy} if task == "multilabel" else {"task": task}
+    wanted: list[Any] = [callbacks.BoundaryPruning(**hints, verbose=False)] * boundary_pruning
+    wanted += [callbacks.NoiseFilter(**hints, verbose=False)] * noise_filter
+    wanted += [callbacks.FeaturePruning(**hints)] if feature_pruning else []
     classifier = partial(models.RobustMLPClassifier, multilabel=task == "multilabel")
     kind = models.RobustMLPRegressor if task == "regression" else classifier
     model = kind(
@@ -106,7 +104,7 @@ def train(
         prefilter=selector,
         hidden_layer_sizes=hidden,
         max_epochs=epochs,
-        callbacks=[getattr(callbacks, name)(**hints) for name in wanted if wanted[name]],
+        callbacks=wanted,
         logger=TensorBoardLogger(out, name="tensorboard", default_hp_metric=False),
         random_state=random_state,
         n_jobs=n_jobs,

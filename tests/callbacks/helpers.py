@@ -1,7 +1,14 @@
 """Small models and data whose first column is the row's number, so that a test sees the truth."""
 
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import torch
+from lightning.fabric.plugins.environments.lightning import find_free_network_port
 from lightning.pytorch import LightningModule, Trainer
 from torch import nn
 from torch.nn.functional import cross_entropy
@@ -113,3 +120,21 @@ def assert_tracked(callback, model, rows=None):
     expected = [model.losses.get(row, np.nan) for row in rows]
     np.testing.assert_allclose(callback.selection_.details["loss"], expected, rtol=1e-3, atol=1e-5)
     assert min(callback.retention_) < 0.9
+
+
+def launch_two_ranks(*arguments):
+    """Run Python twice, with gloo on the loopback interface."""
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(find_free_network_port())}
+    shared |= {"GLOO_SOCKET_IFNAME": loopback, "NODE_RANK": "0", "WORLD_SIZE": "2"}
+    paths = [os.environ.get("PYTHONPATH", ""), str(Path(__file__).parents[2])]
+    shared |= {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    ranks = [
+        subprocess.Popen([sys.executable, *arguments], env=os.environ | shared | own)
+        for own in ({"LOCAL_RANK": rank, "RANK": rank} for rank in "01")
+    ]
+    try:
+        assert [rank.wait(timeout=300) for rank in ranks] == [0, 0]
+    finally:
+        for rank in ranks:
+            rank.kill()

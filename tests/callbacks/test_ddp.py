@@ -1,34 +1,19 @@
 """Two processes with gloo on the loopback interface, launched once."""
 
 import json
-import os
-import socket
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from lightning.fabric.plugins.environments.lightning import find_free_network_port
 
-
-def launch():
-    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(find_free_network_port())}
-    shared |= {"GLOO_SOCKET_IFNAME": loopback, "NODE_RANK": "0", "WORLD_SIZE": "2"}
-    command = [sys.executable, Path(__file__).with_name("two_ranks.py")]
-    ranks = [subprocess.Popen(command, env=os.environ | shared | {"LOCAL_RANK": r}) for r in "01"]
-    try:
-        assert [rank.wait(timeout=300) for rank in ranks] == [0, 0]
-    finally:
-        for rank in ranks:
-            rank.kill()
-    return [json.loads(Path(f"rank_{rank}.json").read_text()) for rank in range(2)]
+from tests.callbacks.helpers import launch_two_ranks
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="names the loopback interface")
 def test_two_ranks_share_one_mask_and_split_its_rows():
-    first, second = launch()
+    launch_two_ranks(Path(__file__).with_name("two_ranks.py"))
+    first, second = (json.loads(Path(f"rank_{rank}.json").read_text()) for rank in range(2))
     for run in ("together", "resumed", "hundred", "own sampler", "weighted"):
         assert first[run]["reasons"] == second[run]["reasons"]
         assert "already fitted" in first[run]["reasons"]

@@ -9,10 +9,10 @@ from sklearn.metrics import f1_score
 from torch.utils.data import TensorDataset
 
 from nnsel.callbacks import BoundaryPruning, BoundaryRule, NoiseFilter
-from nnsel.callbacks.batches import MEASURES, measure_classes
-from nnsel.callbacks.noise_filter import estimate_noise
-from nnsel.callbacks.scores import RowScores
-from tests.callbacks.helpers import Model, fit, make_dataset, make_loader, make_rows
+from nnsel.pruning.measures import MEASURES, measure_classes
+from nnsel.pruning.scores import RowScores, measure_recall
+from nnsel.pruning.suspects import estimate_noise, find_valley
+from tests.callbacks.helpers import Model, assert_tracked, fit, make_dataset, make_loader, make_rows
 
 
 def test_the_books_rule_is_algorithm_13():
@@ -59,11 +59,11 @@ def test_forgetting_counts_each_fall_from_right_to_wrong_and_overflow_is_skipped
     for margins in ([1, -1, 1], [-1, -1, np.inf], [1, 1, 1], [-1, 1, 1]):
         measures = np.zeros((3, len(MEASURES)), np.float32)
         measures[:, MEASURES.index("margin")] = margins
-        scores.update(np.arange(3), measures, steady=True)
+        scores.update(np.arange(3), measures, np.zeros(3), steady=True)
     assert scores.forgetting.tolist() == [2, 0, 0]
     assert scores.visits.tolist() == [4, 4, 3]
     assert scores.mean_margin.tolist() == pytest.approx([0, 0, 1], abs=1e-6)
-    assert sum(values.nbytes for values in vars(scores).values()) == 3 * 36
+    assert sum(values.nbytes for values in scores.state_dict().values()) == 3 * 40
 
 
 def test_pruning_keeps_the_boundary_and_the_accuracy_and_lets_rows_return():
@@ -72,8 +72,9 @@ def test_pruning_keeps_the_boundary_and_the_accuracy_and_lets_rows_return():
     model = fit(pruning, max_epochs=10)
     selection = pruning.selection_
     margins = selection.details["margin"]
-    assert selection.retention < 0.3 and selection.mask[margins < 0].all()
-    assert np.median(margins[selection.mask]) < np.median(margins[~selection.mask]) - 1
+    assert pruning.kept.mean() < 0.3 and pruning.kept[margins < 0].all()
+    assert np.median(margins[pruning.kept]) < np.median(margins[~pruning.kept]) - 1
+    assert selection.retention <= 0.55 and selection.mask[margins < 0].all()
     assert (model(X).argmax(1) == y).float().mean() > 0.95
     assert set(model.rows(9)) - set(model.rows(8))
     assert pruning.retention_ == [len(model.rows(epoch)) / 300 for epoch in range(10)]
@@ -105,28 +106,43 @@ def test_the_filter_finds_flipped_labels_and_stops_training_on_them(scale):
     assert wrong[model.rows(9)].mean() < 0.05
     found = wrong & ~selection.mask
     assert (selection.details["suggested"] == np.arange(300) % 3)[found].mean() > 0.95
-    # Removed rows are measured on the final weights, with the step's own preparation.
-    expected = model.row_losses(model.predict(X), y).detach().numpy()
-    gone = np.setdiff1d(range(300), model.rows(9))
-    np.testing.assert_allclose(selection.details["loss"][gone], expected[gone], rtol=1e-4)
+    assert_tracked(noise, model)
 
 
-def test_the_noise_estimate_moves_up_to_a_valley_and_else_stays_low():
+def test_the_noise_estimate_is_the_disputed_share_of_the_surest_fifth():
     rng = np.random.default_rng(0)
-    wrong = np.arange(5000) < 1250
-    confidence = rng.random(5000) - 0.02 * wrong  # Wrong labels are scarcer among the surest rows.
-    apart = rng.normal(np.where(wrong, -3, 3), 0.7)
-    assert estimate_noise(apart, confidence, np.zeros(5000))[0] == pytest.approx(0.25, abs=0.015)
-    blended = rng.normal(0.67, 1, 5000)
-    rate, error = estimate_noise(blended, confidence, np.zeros(5000))
+    confidence, margins = rng.random(5000), rng.normal(0.67, 1, 5000)
     surest = confidence >= np.sort(confidence)[-1000]
-    assert rate == pytest.approx((blended[surest] < 0).mean() - error)
+    rate, error = estimate_noise(margins, confidence, np.zeros(5000))
+    assert rate == pytest.approx((margins[surest] < 0).mean())
+    assert error == pytest.approx((margins[surest] < 0).std() / 1000**0.5)
+
+
+@pytest.mark.parametrize("draw", ["normal", "exponential", "lognormal", "uniform"])
+@pytest.mark.parametrize("n_rows", [200, 5000])
+def test_a_valley_is_found_before_a_group_and_not_in_a_tail(draw, n_rows):
+    rng = np.random.default_rng(0)
+    values = getattr(rng, draw)(size=n_rows)
+    assert find_valley(values) is None
+    group = rng.normal(values.max() + 4, 0.3, n_rows // 4)
+    cut = find_valley(np.append(values, group))
+    assert (group > cut).all() and (values < cut).mean() > 0.95
+
+
+def test_recall_is_the_gain_that_needs_no_time():
+    rng = np.random.default_rng(0)
+    gaps, before = 1 + rng.random(4000) - rng.random(4000), np.full(4000, 2.0)
+    learned = before - 0.5 * gaps + rng.normal(0, 0.1, 4000)
+    assert measure_recall(before, learned, gaps)[0] == pytest.approx(0, abs=0.02)
+    assert measure_recall(before, learned - 0.4, gaps)[0] == pytest.approx(0.2, abs=0.02)
+    assert measure_recall(before, before - 0.4, np.ones(4000))[0] == pytest.approx(0.2)
+    assert measure_recall(before[:9], learned[:9], gaps[:9]) is None
 
 
 def test_on_clean_data_the_filter_removes_next_to_nothing():
     noise = NoiseFilter()
     fit(noise, loader=make_loader(make_dataset(gap=2.0)), max_epochs=10)
-    assert noise.kept is not None and noise.selection_.retention > 0.99
+    assert noise.retention_ == [1] * 10 and noise.selection_.retention > 0.98
 
 
 def test_a_rare_class_is_not_called_wrong_for_being_rare():

@@ -12,23 +12,25 @@ from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
 from lightning.pytorch.loggers import TensorBoardLogger
 
 from nnsel.callbacks import BoundaryPruning, NoiseFilter
-from nnsel.callbacks.loaders import split_epoch
-from nnsel.callbacks.row_callback import RowCallback
+from nnsel.callbacks.rules import RowCallback
+from nnsel.pruning.epochs import split_epoch
+from nnsel.pruning.rule import Rule
+from nnsel.selection import Selection
 from tests.callbacks.helpers import Model, OneCycle, fit, make_dataset, make_loader, make_trainer
 
 SIZES = [10, 4, 6, 1, 10]
 
 
-class Scripted(RowCallback):
+class Scripted(Rule, RowCallback):
     """Epoch e has the first SIZES[e] batches of 30 rows."""
 
     turn = 0
 
-    def decide(self, scores, eligible, reader, n_epochs, seed):
-        self.kept = self.active = np.arange(300) < 30 * SIZES[n_epochs % 5]
+    def decide(self, evidence):
+        self.kept = self.active = np.arange(300) < 30 * SIZES[evidence.n_epochs % 5]
 
-    def _explain(self, scores, reader):
-        return "scripted", scores.loss, {}
+    def conclude(self, evidence):
+        return Selection(self.kept)
 
 
 def fit_scripted(*callbacks, **settings):

@@ -13,12 +13,13 @@ def test_lightning_still_has_the_names_and_the_habit_that_we_rely_on():
         assert len(loop._combined_loader.flattened) == 1
         assert loop._combined_loader.limits == [6]
         assert loop.max_batches == trainer.val_check_batch == 6
-        assert not loop.is_resuming and not epoch_loop.restarting
+        assert not getattr(loop, "is_resuming", False) and not epoch_loop.restarting
         assert epoch_loop.batch_progress.current.ready == 0
         assert callable(epoch_loop.batch_progress.reset_on_run)
         assert callable(module._on_before_batch_transfer)
         source = inspect.getsource(epoch_loop.on_run_start)
-        assert "current_epoch > 0 and not self.trainer.fit_loop.is_resuming" in source
+        resuming = " and not self.trainer.fit_loop.is_resuming" * hasattr(loop, "is_resuming")
+        assert f"current_epoch > 0{resuming} and not self.restarting:" in source
         assert "data_fetcher.fetched += self.batch_progress.current.ready" in source
         checked.append(True)
 

@@ -6,8 +6,8 @@ from lightning.pytorch import LightningModule
 from torch.utils.data import DataLoader, IterableDataset, TensorDataset, default_collate
 
 from nnsel.callbacks import BoundaryPruning, FeaturePruning, NoiseFilter
-from nnsel.callbacks.mixing import check_not_mixed
-from tests.callbacks.helpers import Model, fit, make_dataset, make_loader, make_rows
+from nnsel.pruning.mixing import check_not_mixed
+from tests.callbacks.helpers import Model, assert_tracked, fit, make_dataset, make_loader, make_rows
 
 
 def assert_refused(message, model=None, **settings):
@@ -37,14 +37,9 @@ class MixingDataset(TensorDataset):
         return x.lerp(other_x, share), torch.eye(3)[y].lerp(torch.eye(3)[other_y], share)
 
 
-def mixup(items):
+def mix_values(items):
     X, y = default_collate(items)
-    return X.lerp(X.roll(1, 0), 0.3), torch.eye(3)[y].lerp(torch.eye(3)[y].roll(1, 0), 0.3)
-
-
-def mixup_with_both_labels(items):
-    X, y = default_collate(items)
-    return X.lerp(X.roll(1, 0), 0.3), y, y.roll(1), 0.3
+    return X.lerp(X.roll(1, 0), 0.3), y.float().lerp(y.roll(1).float(), 0.3)
 
 
 def sort_rows(items):
@@ -53,14 +48,13 @@ def sort_rows(items):
 
 X, Y, _ = make_rows()
 LOADERS = {
-    "IterableDataset": lambda: DataLoader(Stream(), 50),
+    "IterableDataset.* nnsel.select": lambda: DataLoader(Stream(), 50),
     "2 training loaders": lambda: [make_loader(), make_loader()],
     "Pass a torch DataLoader": lambda: iter([(X, Y)]),
-    "cannot be honored": lambda: make_loader(batch_sampler=[[0, 1, 2], [3, 4]]),
+    "not in batches": lambda: make_loader(batch_size=None),
     "not all row numbers": lambda: make_loader(sampler=list(range(-1, 100))),
-    "mixes or reorders": lambda: make_loader(collate_fn=mixup),
+    "mixes or reorders": lambda: make_loader(collate_fn=mix_values),
     "sorting of batches": lambda: make_loader(collate_fn=sort_rows),
-    "Rows mixed by mixup": lambda: make_loader(collate_fn=mixup_with_both_labels),
     "another soft label": lambda: make_loader(MixingDataset(X, Y)),
     "one target for each row": lambda: make_loader(collate_fn=lambda b: default_collate(b[1:])),
     "keys .'x', 'y'.* read_batch=": lambda: make_loader([{"x": X[0], "y": 0}] * 9),
@@ -82,7 +76,12 @@ def cutmix(inputs):
     return inputs
 
 
-@pytest.mark.parametrize("mix", [lambda inputs: inputs.lerp(inputs.flip(0), 0.2), cutmix])
+def scale_and_mix(inputs):
+    inputs = (inputs - 0.29) / 0.33
+    return inputs.lerp(inputs.flip(0), 0.2)
+
+
+@pytest.mark.parametrize("mix", [lambda x: x.lerp(x.flip(0), 0.2), cutmix, scale_and_mix])
 @pytest.mark.parametrize("through", ["__call__", "forward"])
 def test_mixing_inside_the_training_step_is_refused(mix, through):
     class Mixing(Model):
@@ -92,10 +91,27 @@ def test_mixing_inside_the_training_step_is_refused(mix, through):
     assert_refused("training_step mixes", Mixing())
 
 
+@pytest.mark.parametrize("returns", ["loss", "row_losses"])
+@pytest.mark.parametrize(
+    "settings", [{}, {"precision": "bf16-mixed", "accumulate_grad_batches": 2}]
+)
+def test_mixing_after_any_augmentation_is_refused(returns, settings):
+    class Mixing(Model):
+        def training_step(self, batch, batch_idx):
+            inputs, labels = batch[0].tanh() + torch.randn_like(batch[0]), batch[1]
+            logits = self(inputs.lerp(inputs.flip(0), 0.3))
+            losses = self.row_losses(logits, labels).lerp(
+                self.row_losses(logits, labels.flip(0)), 0.3
+            )
+            return {returns: losses, "loss": losses.mean()}
+
+    assert_refused("training_step mixes", Mixing(), **settings)
+
+
 def test_mixing_in_a_batch_hook_is_refused():
     class Mixing(Model):
         def on_after_batch_transfer(self, batch, dataloader_idx):
-            return mixup(list(zip(*batch, strict=True)))
+            return mix_values(list(zip(*batch, strict=True)))
 
     assert_refused("a batch hook mixes", Mixing())
 
@@ -135,8 +151,7 @@ def test_outputs_that_cannot_be_read_are_refused():
     model.head = torch.nn.Linear(3, 3)
     assert_refused("Define forward", model)
     pruning = BoundaryPruning(read_output=lambda output: output[0])
-    fit(pruning, model=Pair())
-    assert pruning.selection_.retention < 0.5
+    assert_tracked(pruning, fit(pruning, model=Pair()))
 
 
 def test_rows_that_change_places_between_epochs_stop_the_run():

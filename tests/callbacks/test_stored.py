@@ -37,7 +37,24 @@ def test_version_1_resumes_without_running_code():
 @pytest.mark.parametrize("owner", ["RowTracker", "NoiseFilter", "FeaturePruning", "data"])
 def test_a_newer_version_is_refused(owner):
     stored = torch.load(STORED, weights_only=True)
-    stored["callbacks"].get(owner, stored["SelectedDataModule"])["version"] = 2
+    stored["callbacks"].get(owner, stored["SelectedDataModule"])["version"] += 2
     torch.save(stored, "newer.ckpt")
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade nnsel"):
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade nnsel"):
         train(7, "newer.ckpt")
+
+
+def test_version_1_resumes_without_the_anchor_also_after_another_save():
+    trainer, _, (_, noise, _) = train(7, STORED)
+    trainer.save_checkpoint("again.ckpt")
+    assert noise.state_dict()["anchor"] is None
+    assert train(8, "again.ckpt")[2][1].state_dict()["anchor"] is None
+    assert train(1)[2][1].state_dict()["anchor"] is not None
+
+
+def test_version_2_resumes_without_running_code():
+    path = STORED.with_name("callbacks_v2.ckpt")
+    stored = torch.load(path, weights_only=True)["callbacks"]
+    _, _, (_, noise, pruning) = train(7, path)
+    active = [stored[name]["active"] for name in ("NoiseFilter", "BoundaryPruning")]
+    assert pruning.retention_[6] == int((active[0] & active[1]).sum()) / 48 < 1
+    assert noise.state_dict()["anchor"]["shares"].sum(1).min() > 0.3

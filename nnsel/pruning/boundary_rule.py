@@ -1,4 +1,4 @@
-"""Which rows are near enough to the boundary to train on. Needs no Lightning."""
+"""Which rows are near enough to the boundary to train on."""
 
 from typing import NamedTuple
 

@@ -1,16 +1,30 @@
-"""Find the inputs and the target in a batch, and measure how well each row is fitted."""
+"""Tell what kind of prediction and target a run has, and measure its rows accordingly."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from nnsel._checks import check_choice
+from nnsel.pruning.batches import Blend, describe, split_batch
+from nnsel.pruning.measures import (
+    IGNORED,
+    average_items,
+    is_distribution,
+    measure_classes,
+    measure_losses,
+)
 
-MEASURES = ("loss", "margin", "el2n", "confidence", "predicted", "target")
-_CUSTOM = "Pass row_loss=, a function of (prediction, target) that gives one loss for each row."
+_CUSTOM = 'Pass row_loss=, a function of (prediction, target), or give the step\'s "row_losses".'
+_LEAST_OWN_SHARE = 0.6  # A blend with less of a row says too little about it.
+_PARTNER_LOGIT = 5.0  # About what a whole row of another class adds to that class's logit.
+
+
+class Unreadable(ValueError):
+    """A batch or an output that gives no loss for each row, unless the step brings its own."""
 
 
 @dataclass
@@ -18,8 +32,8 @@ class BatchReader:
     """The user's hints about batches, and what the batches themselves have shown.
 
     Attributes:
-        kind: "classes", "binary" (one output), "one-hot", "values" or "custom"; "" until the
-            first batch.
+        kind: "classes", "binary" (one output), "one-hot", "blends" (mixup), "values", "tokens",
+            "pixels", "custom" (`row_loss`) or "losses" (the step's own); "" until the first batch.
         probabilities: True while every output so far could be a probability, not a logit.
     """
 
@@ -38,22 +52,29 @@ class BatchReader:
 
     @property
     def has_classes(self) -> bool:
-        return self.kind in ("classes", "binary", "one-hot")
+        return self.kind in ("classes", "binary", "one-hot", "blends")
 
-    def split(self, batch: Any, n_rows: int) -> tuple[Any, Tensor]:
-        """The inputs and the target of a batch that must hold `n_rows` rows."""
-        parts = batch if self.read_batch is None else self.read_batch(batch)
-        if not _is_pair(parts):
-            raise ValueError(
-                f"A batch of {describe(parts)} cannot be understood. Pass read_batch=, a function "
-                "of the batch that gives (inputs, target). Rows mixed by mixup cannot be tracked."
+    @property
+    def has_only_losses(self) -> bool:
+        """Whether a row has no one class and no value in the target's units."""
+        return not self.has_classes and self.kind != "values"
+
+    def split(self, batch: Any, rows: np.ndarray) -> tuple[Any, Any]:
+        """The inputs and the target, a tensor or a `Blend`, of the batch that holds `rows`."""
+        given = batch if self.read_batch is None else self.read_batch(batch)
+        parts = split_batch(given, len(set(rows.tolist())))
+        if parts is None:
+            raise Unreadable(
+                f"A batch of {describe(given)} cannot be understood. Pass read_batch=, a function "
+                'of the batch that gives (inputs, target), or give the step\'s "row_losses".'
             )
-        if parts[1].shape[:1] != (n_rows,):
-            raise ValueError(
-                f"A batch of {n_rows} rows has a target of shape {tuple(parts[1].shape)}. "
+        shape = (parts[1].first if isinstance(parts[1], Blend) else parts[1]).shape
+        if shape[:1] != (len(rows),):
+            raise Unreadable(
+                f"A batch of {len(rows)} rows has a target of shape {tuple(shape)}. "
                 "Load one target for each row, with the rows first."
             )
-        return parts[0], parts[1]
+        return parts
 
     def prediction(self, output: Any) -> Any:
         """The part of what `forward` returned that holds the logits or the values."""
@@ -66,13 +87,13 @@ class BatchReader:
     def learn_kind(self, prediction: Any, target: Tensor) -> None:
         """Decide from the first batch how to measure rows, or refuse it."""
         if not isinstance(prediction, Tensor) or prediction.shape[:1] != target.shape[:1]:
-            raise ValueError(
+            raise Unreadable(
                 f"forward gave {describe(prediction)} for {len(target)} rows. Pass read_output=, "
                 "a function of that output that gives a tensor with the rows first."
             )
         if not self.kind:
             self.kind = self._guess_kind(prediction, target)
-            self.measure(prediction.detach().float(), target)
+            self.measure(prediction.detach(), target)
 
     def _guess_kind(self, prediction: Tensor, target: Tensor) -> str:
         if self.row_loss is not None:
@@ -88,9 +109,14 @@ class BatchReader:
                 return "classes"
             if alike and (crisp or is_distribution(target) or self.task == "classification"):
                 return "one-hot"
+        if prediction.ndim > 2 and not target.is_floating_point():
+            last = prediction.shape[:-1] == target.shape
+            second = prediction[:, 0].shape == target.shape
+            if last != second:
+                return "tokens" if last else "pixels"
         if alike and not crisp and self.task == "auto":
             return "values"
-        raise ValueError(
+        raise Unreadable(
             f"A prediction of shape {tuple(prediction.shape)} and a target of shape "
             f"{tuple(target.shape)} give no known loss for task={self.task!r}. {_CUSTOM}"
         )
@@ -100,18 +126,18 @@ class BatchReader:
         if self.kind == "one-hot":
             soft = bool(((target != 0) & (target != 1)).any())
             if not is_distribution(target):
-                raise ValueError(f"Some rows have several labels, or none. {_CUSTOM}")
+                raise Unreadable(f"Some rows have several labels, or none. {_CUSTOM}")
             if soft and self.task == "auto":
                 raise ValueError(
-                    "The labels are soft, as after mixup, and mixed rows cannot be tracked. Turn "
-                    "mixup off. If each row keeps its own soft label, pass task='classification'."
+                    "The labels are soft, as after mixup. Mix rows in the collate_fn only. "
+                    "If each row keeps its own soft label, pass task='classification'."
                 )
             return target.argmax(1)
         values = target.reshape(-1)
         labels = values.long()
-        wrong = (labels != values) | (labels < 0) | (labels >= n_classes)
+        wrong = ((labels != values) | (labels < 0) | (labels >= n_classes)) & (labels != IGNORED)
         if wrong.any():
-            raise ValueError(
+            raise Unreadable(
                 f"The target {values[wrong][0].item():g} is no class from 0 to {n_classes - 1}. "
                 f"Turn off mixup, or pass task='regression' if it is a value. Else: {_CUSTOM}"
             )
@@ -119,6 +145,7 @@ class BatchReader:
 
     def logits(self, prediction: Tensor) -> Tensor:
         """One logit for each class, also from probabilities or from a single output."""
+        prediction = prediction.float()
         if self.kind == "binary":
             output = prediction.reshape(-1)
             self.probabilities = self.probabilities and not ((output < 0) | (output > 1)).any()
@@ -128,62 +155,31 @@ class BatchReader:
         return prediction.clamp(min=1e-30).log() if self.probabilities else prediction
 
     def measure(self, prediction: Tensor, target: Tensor) -> Tensor:
-        """One column for each of `MEASURES`. Without classes, the margin is minus the residual."""
+        """One line of `MEASURES` for each row. A loss of NaN says that it was not measured."""
+        if self.kind == "blends":
+            return self._measure_blends(self.logits(prediction), target)
         if self.has_classes:
             logits = self.logits(prediction)
             return measure_classes(logits, self.labels(target, logits.shape[1]))
+        if self.kind in ("tokens", "pixels"):
+            logits = prediction if self.kind == "tokens" else prediction.movedim(1, -1)
+            known = (target >= 0) & (target < logits.shape[-1])
+            return measure_losses(average_items(logits, target.long().where(known, IGNORED)))
         outputs, values = (part.reshape(len(target), -1).float() for part in (prediction, target))
         if self.row_loss is None:
-            loss = (outputs - values).square().mean(1)
-        else:
-            loss = self.row_loss(prediction, target)
-            if not isinstance(loss, Tensor) or loss.shape != (len(target),) or (loss < 0).any():
-                raise ValueError(
-                    f"row_loss gave {describe(loss)} for {len(target)} rows. Make it give one "
-                    "loss of at least 0 for each row, as with reduction='none'."
-                )
-        residual = loss.float().sqrt()
-        columns = [loss, -residual, residual, torch.zeros_like(residual), outputs.mean(1)]
-        return torch.stack([*columns, values.mean(1)], dim=1).float()
+            return measure_losses((outputs - values).square().mean(1), outputs, values)
+        loss = self.row_loss(prediction.float(), target)
+        if not isinstance(loss, Tensor) or loss.shape != (len(target),) or (loss < 0).any():
+            raise ValueError(
+                f"row_loss gave {describe(loss)} for {len(target)} rows. Make it give one "
+                "loss of at least 0 for each row, as with reduction='none'."
+            )
+        return measure_losses(loss, outputs, values)
 
-
-def measure_classes(logits: Tensor, labels: Tensor) -> Tensor:
-    """`MEASURES` of a classifier. EL2N is that of Paul, Ganguli and Dziugaite (2021)."""
-    own = labels[:, None]
-    log_shares = logits.log_softmax(1)
-    shares = log_shares.exp()
-    confidence, predicted = shares.max(1)
-    margin = logits.gather(1, own)[:, 0] - logits.scatter(1, own, -torch.inf).amax(1)
-    el2n = shares.scatter(1, own, shares.gather(1, own) - 1).norm(dim=1)
-    loss = -log_shares.gather(1, own)[:, 0]
-    return torch.stack([loss, margin, el2n, confidence, predicted.float(), labels.float()], dim=1)
-
-
-def is_distribution(values: Tensor) -> bool:
-    """Whether each row holds several shares that add up to 1."""
-    if values.ndim != 2 or values.shape[1] < 2:
-        return False
-    return not bool((values < 0).any() | ((values.sum(1) - 1).abs() > 0.02).any())
-
-
-def describe(value: Any) -> str:
-    """The structure of a batch or an output, for an error message."""
-    if isinstance(value, Tensor):
-        return f"Tensor{list(value.shape)}"
-    if isinstance(value, Mapping):
-        return f"{type(value).__name__} with the keys {list(value)}"
-    if isinstance(value, tuple | list):
-        return f"({', '.join(map(describe, value[:6]))})"
-    return type(value).__name__
-
-
-def _is_pair(parts: Any) -> bool:
-    """Whether `parts` is (inputs, target), perhaps followed by one number for each row."""
-    if not isinstance(parts, tuple | list) or len(parts) not in (2, 3):
-        return False
-    if not all(isinstance(part, Tensor) for part in parts[1:]):
-        return False
-    if len(parts) == 2:
-        return True
-    # Whole numbers in third place may as well be the labels of (inputs, inputs, labels).
-    return parts[2].is_floating_point() and parts[2].shape == parts[1].shape[:1]
+    def _measure_blends(self, logits: Tensor, target: Tensor) -> Tensor:
+        """`target` holds each row's own label, that of its partner, and its own share."""
+        own, partner, share = target[:, 0].long(), target[:, 1].long(), target[:, 2]
+        due = _PARTNER_LOGIT * (1 - share) * (partner != own)
+        logits = logits.scatter_add(1, partner[:, None], -due[:, None])
+        labels = own.where(share >= _LEAST_OWN_SHARE, IGNORED)
+        return measure_classes(logits, self.labels(labels, logits.shape[1]))
