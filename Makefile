@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+OLDER_LIGHTNINGS := 2.4.0 2.5.6
 
 .PHONY: install demo test quick lint format bench docs
 
@@ -20,6 +21,14 @@ demo: $(READY)
 
 test: lint
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(MAKE) -j2 $(OLDER_LIGHTNINGS:%=lightning-%)
+
+# The tests that lean on Lightning's loops, under an earlier version of it.
+lightning-%: $(READY)
+	test -d .venv/$@ || $(BIN)/pip install -q --no-deps --target .venv/$@ lightning==$* pytorch-lightning==$*
+	PYTHONPATH=$(CURDIR)/.venv/$@ $(BIN)/pytest -q -k "not two_ranks and not hugging and not accelerate" \
+		tests/callbacks/test_epochs.py tests/callbacks/test_private_names.py \
+		tests/callbacks/test_stored.py tests/pruning/test_adapters.py
 
 quick: $(READY)
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m "not slow"

@@ -60,13 +60,16 @@ def train(callbacks, max_epochs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="three epochs only")
-    max_epochs = 3 if parser.parse_args().quick else 30
+    parser.add_argument("--quick", action="store_true", help="four epochs only")
+    max_epochs = 4 if parser.parse_args().quick else 30
 
     pruning = BoundaryPruning()
     plain, pruned = train([], max_epochs), train([pruning], max_epochs)
+    n_short = round(sum(pruning.retention_))
+    shorter = train([], n_short)
     print(f"all rows: {plain}")
     print(f"{pruning.selection_.info['rows_seen']:.0%} of the rows: {pruned}")
+    print(f"all rows for {n_short} epochs, which costs as much: {shorter}")
     print("`tensorboard --logdir lightning_logs` shows retention and the rows' losses.")
 
 

@@ -1,39 +1,43 @@
-"""Boundary pruning in a hand-written PyTorch loop, with no Lightning."""
+"""Both rules in a hand-written PyTorch loop, on digits of which a fifth have a wrong label."""
 
 import argparse
 
 import torch
 from sklearn.datasets import load_digits
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
-from nnsel.callbacks import BoundaryRule
+import nnsel
+from nnsel.callbacks import BoundaryPruning, NoiseFilter
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="five epochs only")
-    n_epochs = 5 if parser.parse_args().quick else 40
+    n_epochs = 5 if parser.parse_args().quick else 30
 
     torch.manual_seed(0)
     digits = load_digits()
     order = torch.randperm(len(digits.target))
     X, X_test = torch.tensor(digits.data / 16).float()[order].split(1350)
     y, y_test = torch.tensor(digits.target)[order].split(1350)
+    y = torch.where(torch.rand(len(y)) < 0.2, (y + torch.randint(1, 10, y.shape)) % 10, y)
     network = nn.Sequential(nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 10))
-    optimizer = torch.optim.Adam(network.parameters(), 0.01)
+    optimizer = torch.optim.Adam(network.parameters())
 
-    rule = BoundaryRule()
-    last_losses = torch.full((len(y),), torch.nan)  # NaN: not seen yet, so the row stays.
+    loader = DataLoader(TensorDataset(X, y), 64, shuffle=True)
+    pruner = nnsel.Pruner(loader, NoiseFilter(), BoundaryPruning(), epochs=n_epochs)
     for epoch in range(n_epochs):
-        rows = rule(last_losses, y).active.nonzero()[:, 0]
-        for batch in rows[torch.randperm(len(rows))].split(64):
-            losses = nn.functional.cross_entropy(network(X[batch]), y[batch], reduction="none")
-            last_losses[batch] = losses.detach()
+        for inputs, labels in pruner:
+            optimizer.param_groups[0]["lr"] = 0.02 * (1 - pruner.progress)
+            logits = network(inputs)
+            losses = nn.functional.cross_entropy(logits, labels, reduction="none")
             optimizer.zero_grad()
-            losses.mean().backward()
+            pruner.observe(losses, logits, labels).backward()
             optimizer.step()
         accuracy = (network(X_test).argmax(1) == y_test).float().mean()
-        print(f"epoch {epoch}: {len(rows)} rows, accuracy {accuracy:.3f}")
+        print(f"epoch {epoch}: {pruner.retention_[-1]:.0%} of the rows, accuracy {accuracy:.3f}")
+    print(pruner.selection_)
 
 
 if __name__ == "__main__":

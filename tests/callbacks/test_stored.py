@@ -21,7 +21,7 @@ def train(max_epochs, ckpt_path=None):
     model = Model()
     model.network = nn.Linear(5, 3)
     trainer = make_trainer(*callbacks, max_epochs=max_epochs)
-    trainer.fit(model, datamodule=data, ckpt_path=ckpt_path, weights_only=True)
+    trainer.fit(model, datamodule=data, ckpt_path=ckpt_path)
     return trainer, data, callbacks
 
 
