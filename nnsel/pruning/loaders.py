@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence, Sized
+from contextlib import contextmanager
 from itertools import zip_longest
 from typing import Any
 
@@ -81,7 +82,7 @@ class RowSource:
             if callable(set_epoch := getattr(sampler, "set_epoch", None)):
                 set_epoch(epoch)
         # Seeded by the epoch, so that a resumed run draws what an unbroken one would.
-        with seeded_draws(epoch_seed(seed, epoch)):
+        with seeded_draws(epoch_seed(seed, epoch)), _seeded_by_epoch(self.sampler, epoch):
             drawn = [list(self.sampler)] if self.batch_size else self.sampler
             parts = [self._as_rows(part) for part in drawn]
         shards = self.ranks.gather(parts)[: 1 if self._shared else None]
@@ -137,6 +138,19 @@ class RowSource:
     def chunks(self, rows: np.ndarray) -> list[np.ndarray]:
         """`rows` in batches of the loader's size."""
         return split_epoch(rows, self.batch_size or 32, drop_last=False, pruned=False)
+
+
+@contextmanager
+def _seeded_by_epoch(sampler: Any, epoch: int) -> Iterator[None]:
+    """Seed a sampler's own generator, if it has one, for a while."""
+    generator = getattr(sampler, "generator", None)
+    generator = generator if isinstance(generator, torch.Generator) else torch.Generator()
+    state = generator.get_state()
+    generator.manual_seed(epoch_seed(generator.initial_seed(), epoch))
+    try:
+        yield
+    finally:
+        generator.set_state(state)
 
 
 def _check_loader(loader: Any, given: Any) -> None:

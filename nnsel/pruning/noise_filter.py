@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from nnsel._checks import check_number
 from nnsel.pruning.anchor import Anchor, find_pull
@@ -81,11 +82,11 @@ class NoiseFilter(Rule):
         means = self._anchor.update(rows, logits)
         if self._learned is None:
             return None
-        # It would hold the rows of a class that is not learned yet to another class, for good.
-        self._learned = learned = self._learned.to(logits.device)
-        lacking = logits.shape[1] - len(learned)
-        unlearned = torch.nn.functional.pad(~learned, (0, lacking), value=True)
-        return find_pull(logits.masked_fill(unlearned, -torch.inf), means)
+        if len(self._learned) < logits.shape[1] or not self._learned.all():
+            # It would hold the rows of a class that is not learned yet to another class, for good.
+            unlearned = pad(~self._learned, (0, logits.shape[1] - len(self._learned)), value=True)
+            logits = logits.masked_fill(unlearned.to(logits.device), -torch.inf)
+        return find_pull(logits, means)
 
     def merge(self, rows: np.ndarray, ranks: Ranks) -> None:
         if self._anchor is not None:
@@ -222,8 +223,7 @@ class NoiseFilter(Rule):
 
     def state_dict(self) -> dict[str, Any]:
         anchor = None if self._anchor is None else self._anchor.state_dict()
-        learned = None if self._learned is None else self._learned.cpu()
-        return super().state_dict() | {"anchor": anchor, "learned": learned}
+        return super().state_dict() | {"anchor": anchor, "learned": self._learned}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
@@ -231,7 +231,7 @@ class NoiseFilter(Rule):
             self.memory["no_anchor"] = True
         stored = state.get("anchor")
         self._anchor = stored and Anchor(stored["shares"].clone(), stored["classes"].clone())
-        self._learned = state.get("learned")
+        self._learned = None if state.get("learned") is None else state["learned"].cpu()
 
 
 def _estimate_noise(evidence: Evidence) -> tuple[float, float]:

@@ -125,7 +125,7 @@ class Step:
                 "The logits are detached, so NoiseFilter cannot hold rows to their early "
                 "predictions. Pass them as the network gave them, or set anchor=False."
             )
-        term = (self.logits.nan_to_num(0.0, 0.0, 0.0) * self.pull).sum(1).mean()
+        term = (self.logits.clamp(min=-1e30) * self.pull).sum() / len(self.rows)
         if follow:
             plain = cross_entropy(self.logits.detach(), self._find_labels())
             term = term * (loss.detach().mean() / plain).nan_to_num(0.0).clamp(0, 1)
