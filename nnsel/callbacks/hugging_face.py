@@ -46,6 +46,8 @@ class Attachment(Results):
         super().__init__(rules)
         self.trainer = trainer
         self._step: Step | None = None
+        self._is_training = self._has_begun = False
+        self._batch_size: int | None = None
         for name in ("train", "get_train_dataloader", "training_step", "compute_loss"):
             method = getattr(trainer, name)
             setattr(trainer, name, wraps(method)(partial(getattr(self, f"_{name}"), method)))
@@ -69,15 +71,18 @@ class Attachment(Results):
         self._resumed = get_last_checkpoint(arguments.output_dir) if folder is True else folder
         # The Trainer would skip batches by the count of whole epochs. The run skips its own.
         skips, arguments.ignore_data_skip = arguments.ignore_data_skip, True
-        self._is_training = True
+        self._is_training, self._has_begun, self._batch_size = True, False, None
         try:
             return train(resume_from_checkpoint, *rest, **settings)
         finally:
             arguments.ignore_data_skip, self._is_training = skips, False
 
     def _get_train_dataloader(self, get: Callable[[], Any]) -> Any:
-        if not vars(self).get("_is_training"):
-            return get()
+        """Others may ask for the loader too. A search for the batch size starts the run anew."""
+        size = self.trainer._train_batch_size
+        if not self._is_training or size == self._batch_size:
+            return self.run.loader if self._is_training and not self._has_begun else get()
+        self._has_begun, self._batch_size = False, size
         Results.__init__(self, self.rules)
         run, arguments = self.run, self.trainer.args
         run.adopt(get(), Ranks.find())
@@ -98,7 +103,7 @@ class Attachment(Results):
                 )
             self.load_state_dict(torch.load(path, weights_only=True))
             self._plan()
-        self._n_scheduled = self._count_due()
+        self._n_scheduled, self._has_begun = self._count_due(), True
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if self.run.rows is not None and self.n_done >= len(self.run.batches):

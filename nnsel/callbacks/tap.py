@@ -1,16 +1,18 @@
 """Get a batch's predictions from the training step itself, or else by a second forward pass."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
+from lightning_utilities import apply_to_collection
 from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 
 from nnsel.networks.calling import call_network, evaluating
 from nnsel.pruning.batches import describe
-from nnsel.pruning.mixing import check_not_mixed
+from nnsel.pruning.mixing import check_not_mixed, check_not_traced
 from nnsel.pruning.ranks import Ranks
 from nnsel.pruning.reader import BatchReader
 from nnsel.pruning.step import Step
@@ -30,6 +32,8 @@ class Tap:
         self.reader = reader
         self.last_child = ""
         self.step: Step | None = None
+        self._alters_inputs, self._can_trace = False, True
+        self._tags: Tensor | None = None
         self.error: ValueError | None = None
         self._handles: list[RemovableHandle] = []
         self._outputs: list[tuple[str, Any]] = []
@@ -75,6 +79,28 @@ class Tap:
             self._handles.append(
                 child.register_forward_hook(lambda _, __, out, at=name: outputs.append((at, out)))
             )
+
+    def run(self, step: Callable[..., Any], *arguments: Any) -> Any:
+        """Call the training step. Where it alters its inputs, checked ones are tagged."""
+        inputs, automatic = self._loaded, self.trainer.lightning_module.automatic_optimization
+        wanted = self._alters_inputs and self._can_trace and automatic and not self._is_done
+        if not wanted or inputs is None or not inputs.is_floating_point() or len(inputs) < 4:
+            return step(*arguments)
+        self._tags = tags = inputs.new_ones(len(inputs)).requires_grad_()
+        tagged = inputs * tags.view(-1, *[1] * (inputs.ndim - 1))
+        try:
+            return step(
+                *apply_to_collection(
+                    arguments, Tensor, lambda t: tagged if t is self._inputs else t
+                )
+            )
+        except RuntimeError:  # Such as that of a step that calls numpy() on them.
+            self._can_trace, self._tags = False, None
+            assert self.step is not None
+            self.step.prediction = None
+            return step(*arguments)
+        finally:
+            self._tags = None
 
     def finish(self, losses: Any, ranks: Ranks) -> None:
         """Record the step, with the `losses` that it has returned, if any."""
@@ -124,8 +150,13 @@ class Tap:
         if self._loaded is None or not arguments or not isinstance(arguments[0], Tensor):
             return
         loaded, used, self._loaded = self._loaded, arguments[0], None
-        if used.numel() == loaded.numel() and not torch.equal(used.flatten(), loaded.flatten()):
-            with torch.autocast(used.device.type, enabled=False):
+        if torch.equal(used.flatten(), loaded.flatten()):
+            return
+        self._alters_inputs = True
+        with torch.autocast(used.device.type, enabled=False):
+            if self._tags is not None and used.requires_grad and len(used) == len(loaded):
+                check_not_traced(used, self._tags)
+            if used.numel() == loaded.numel():
                 check_not_mixed(loaded, used)
 
     @torch.compiler.disable

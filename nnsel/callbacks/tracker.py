@@ -72,7 +72,7 @@ class RowTracker(Callback):
 
     def _take_step(self, step: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            output = step(*arguments)
+            output = self.tap.run(step, *arguments)
         except Exception as error:
             if self.tap.error is None or isinstance(error, torch.OutOfMemoryError):
                 raise

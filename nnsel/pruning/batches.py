@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -45,10 +46,15 @@ def find_label(item: Any) -> int:
     """The class of one row as its dataset gives it, or -1 if that is not plain."""
     match item:
         case {"labels": label} | {"label": label} | [_, label, *_]:
-            if getattr(label, "ndim", 0) == 1 and label.sum() == 1 == label.max():
-                return int(label.argmax())
-            if isinstance(label, Real) or getattr(label, "ndim", None) == 0:
-                return int(label) if label >= 0 and label % 1 == 0 else -1
+            if not isinstance(label, Real | Tensor | np.ndarray) or np.ndim(label) > 1:
+                return -1
+            values = np.asarray(label.tolist() if isinstance(label, Tensor) else label)
+            if values.dtype.kind not in "biuf":
+                return -1
+            if values.ndim == 1 and values.sum() == 1 == values.max():
+                return int(values.argmax())
+            if values.ndim == 0 and 0 <= values < 2**31 and values % 1 == 0:
+                return int(values)
     return -1
 
 
@@ -70,13 +76,20 @@ def _split_keywords(batch: Mapping[str, Any]) -> tuple[Any, Tensor] | None:
         return None
     labels, tokens = batch[key], batch.get("input_ids")
     inputs = {name: value for name, value in batch.items() if name != key}
-    alike = isinstance(tokens, Tensor) and tokens.shape == labels.shape
-    if alike and ((labels == tokens) | (labels == IGNORED)).all():
+    if "decoder_input_ids" not in batch and _repeats(labels, tokens):
         mask = batch.get("attention_mask")
         if isinstance(mask, Tensor) and mask.shape == labels.shape:
             labels = labels.masked_fill(mask == 0, IGNORED)
         labels = pad(labels[..., 1:], (0, 1), value=IGNORED)  # Each place predicts the next.
     return inputs, labels
+
+
+def _repeats(labels: Tensor, tokens: Any) -> bool:
+    """One label a row may differ: an end mark in the place of padding."""
+    if not isinstance(tokens, Tensor) or tokens.shape != labels.shape:
+        return False
+    differs = (labels != tokens) & (labels != IGNORED)
+    return bool(differs.sum(-1).max() <= 1 and differs.sum() < (labels == tokens).sum())
 
 
 def _are_labels(value: Any) -> bool:

@@ -61,8 +61,10 @@ class Ledger:
         self.concluded, eligible = None, self.scores.seen
         for rule in self.rules:
             rule.merge(rows, ranks)
-            if eligible.any():
-                rule.decide(self._make_evidence(self.scores, eligible))
+        for rule in self.rules if eligible.any() else ():
+            rule.decide(evidence := self._make_evidence(self.scores, eligible))
+            if rule.is_deliberating(evidence) and min(self.retention) == 1:
+                break
             eligible = eligible & (True if rule.kept is None else rule.kept)
 
     def _update(

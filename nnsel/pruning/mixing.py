@@ -3,11 +3,15 @@
 import torch
 from torch import Tensor
 
-_MIXED = (
-    "The loop or training_step mixes or reorders the rows of a batch, so a loss belongs to no one "
-    "row. Move mixup or CutMix into the DataLoader's collate_fn, which can be followed."
-)
 _TOLERANCE = 0.02  # Of a label's share, as read from a gradient in 16 bits.
+
+
+class MixedRows(ValueError):
+    def __str__(self) -> str:
+        return (
+            "The loop or training_step mixes or reorders the rows of a batch, so a loss belongs to "
+            "no one row. Move mixup or CutMix into the DataLoader's collate_fn."
+        )
 
 
 def check_labels_not_mixed(logits: Tensor, labels: Tensor, loss: Tensor, gradient: Tensor) -> None:
@@ -29,8 +33,10 @@ def check_labels_not_mixed(logits: Tensor, labels: Tensor, loss: Tensor, gradien
         return
     totals = (soft - floor).sum(0) / (1 - floor * soft.shape[1])  # Mixing keeps each class's.
     lost = (totals - torch.bincount(own[:, 0], minlength=len(totals))).abs().sum() / len(labels)
-    if blended.std() < _TOLERANCE and lost < 0.1 and rest.abs().mean() < 0.1:
-        raise ValueError(_MIXED)
+    is_even = blended.std() < _TOLERANCE and lost < 0.1 and rest.abs().mean() < 0.1
+    # Among more classes, two to a row are proof enough, also where each row has its own share.
+    if is_even or (soft.shape[1] > 2 and rest.abs().mean() < _TOLERANCE / 4):
+        raise MixedRows()
 
 
 def check_not_mixed(loaded: Tensor, used: Tensor) -> None:
@@ -55,7 +61,7 @@ def check_not_mixed(loaded: Tensor, used: Tensor) -> None:
         n_tested += 1
         n_mixed += bool(((misses < 1e-2) & (shares > 0) & (shares < 1.001)).any())
     if n_mixed >= max(2, n_tested / 2):
-        raise ValueError(_MIXED)
+        raise MixedRows()
 
 
 def _undo_scaling(before: Tensor, after: Tensor) -> Tensor:
@@ -65,3 +71,22 @@ def _undo_scaling(before: Tensor, after: Tensor) -> Tensor:
     undone = (after - new.mean()) / factor + old.mean()
     exact = (undone.mean(0) - old).norm() < 1e-3 * (old - old.mean()).norm()
     return undone if exact else after
+
+
+def check_not_traced(used: Tensor, tags: Tensor) -> None:
+    """Refuse `used` if its rows depend on single other rows of the batch, by autograd.
+
+    Each loaded row was multiplied by its own of `tags`, which are 1. A statistic of the batch
+    ties a row to all others, or all rows to the same one.
+    """
+    partners = set()
+    probed = range(min(len(used), 6))
+    for row in probed:
+        weights = torch.linspace(1, 2, used[row].numel(), device=used.device)
+        total = (used[row].flatten() * weights).sum()
+        (reach,) = torch.autograd.grad(total, tags, retain_graph=True, materialize_grads=True)
+        sizes, others = reach.abs().index_fill(0, reach.new_tensor(row).long(), 0).topk(2)
+        if sizes[0] > 0.02 * reach[row].abs() and sizes[0] > 5 * sizes[1]:
+            partners.add(int(others[0]))
+    if len(partners) > len(probed) / 2:
+        raise MixedRows()

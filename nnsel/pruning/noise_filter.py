@@ -1,7 +1,7 @@
 """Stop training on the rows whose targets the network cannot believe."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -11,10 +11,10 @@ from torch.nn.functional import pad
 
 from nnsel._checks import check_number
 from nnsel.pruning.anchor import Anchor, find_pull
+from nnsel.pruning.noise_watch import NoiseWatch, is_guessing
 from nnsel.pruning.ranks import Ranks
 from nnsel.pruning.rule import Evidence, Rule
 from nnsel.pruning.suspects import (
-    estimate_noise,
     find_gap,
     find_valley,
     mark_lowest,
@@ -25,15 +25,10 @@ from nnsel.selection import Selection
 if TYPE_CHECKING:
     from nnsel.pruning.ledger import Ledger
 
-# Removal starts after an epoch that gains less than this in accuracy, or takes less than this
-# share off the median residual. Before that, hard rows look like wrong ones.
-_SETTLED_ACCURACY, _SETTLED_RESIDUAL = 0.02, 0.05
-# Shares of its loss that a row loses by one visit. From the first, the network memorizes. From
-# the second, its margins no longer tell wrong labels from right ones.
-_MEMORIZING, _MEMORIZED = 0.08, 0.3
 _LEAST_NOISE = 0.015  # On fewer wrong labels the anchor costs more than it gains.
 # People err most where the network is unsure, so the surest rows show only a part of the mistakes.
 _UNSEEN_MISTAKES = 3.0
+_MUCH_NOISE = 0.05  # From here on, pruning would dwell on the wrong labels.
 _LEARNED_SHARE = 0.2  # A class is left alone unless the network gets this share of its rows right.
 
 
@@ -70,6 +65,7 @@ class NoiseFilter(Rule):
 
     def join(self, ledger: "Ledger | None") -> None:
         super().join(ledger)
+        self.watch = NoiseWatch()
         self._anchor: Anchor | None = None
         self._learned: Tensor | None = None  # The classes that the anchor acts on, once it does.
 
@@ -93,164 +89,140 @@ class NoiseFilter(Rule):
             self._anchor.merge(rows, ranks)
 
     def decide(self, evidence: Evidence) -> None:
-        memory, has_classes = self.memory, evidence.reader.has_classes
-        is_due, is_warm = self._has_settled(evidence), evidence.n_epochs >= self.warmup_epochs
-        recall, error = evidence.scores.recall or (0.0, np.inf)
-        is_memorized = recall > max(_MEMORIZED, _MEMORIZING + 2 * error) and self._learned is None
-        if is_memorized and evidence.reader.kind != "values":
-            memory["final"] = True
-        if has_classes and "final" not in memory:
-            self._watch(evidence, recall, error)
-            is_due |= "memorizing" in memory
-        if "final" in memory:
-            self.kept = ~self._find_wrong(evidence) if self.kept is None else self.kept
-        elif self.kept is not None or (is_due and is_warm and self._has_a_case(evidence)):
-            self.kept = ~self._find_wrong(evidence)
-        self.active = self.kept if is_warm else None
-
-    def _has_a_case(self, evidence: Evidence) -> bool:
-        """A removed row is not measured again, so labels wait until their noise is clear."""
-        return not evidence.reader.has_classes or self._find_rate(evidence) is not None
-
-    def _has_settled(self, evidence: Evidence) -> bool:
-        margins, has_classes = (
-            evidence.scores.margin[evidence.eligible],
-            evidence.reader.has_classes,
-        )
-        before = self.memory.get("error", np.inf)
-        now = float(np.mean(margins <= 0) if has_classes else np.median(-margins))
-        self.memory["error"] = now
-        return before - now <= (_SETTLED_ACCURACY if has_classes else _SETTLED_RESIDUAL * abs(now))
-
-    def _watch(self, evidence: Evidence, recall: float, error: float) -> None:
-        """Keep the noise rate from before the network memorizes, and then set the anchor."""
-        scores, rows, memory = evidence.scores, evidence.eligible, self.memory
-        if "memorizing" not in memory and self.kept is None:
-            memory["noise_rate"], memory["rate_error"] = _estimate_noise(evidence)
-        memory["recall"] = (memory.get("recall", 0.0) + recall) / 2
-        if memory["recall"] - 1.5 * error > _MEMORIZING:
-            memory["memorizing"] = True
+        watch, is_warm = self.watch, evidence.n_epochs >= self.warmup_epochs
+        watch.update(evidence, self.kept is not None, self._learned is not None)
         if self._is_learning_noise and self._anchor is not None:
+            scores, rows = evidence.scores, evidence.eligible
             labels, right = scores.target[rows].astype(np.int64), scores.mean_margin[rows] > 0
             found = np.bincount(labels, right) > 0.5 * right.mean() * np.bincount(labels)
             self._learned = torch.from_numpy(found)
+        # A removed row is not measured again, so labels wait until their noise is clear.
+        is_clear = not evidence.reader.has_classes or self._find_rate(evidence) is not None
+        is_due = is_clear and (watch.settled or watch.memorizing)
+        assert self.ledger is not None
+        if len(self.ledger.rules) > 1 and watch.floor and watch.last_rate >= _MUCH_NOISE:
+            is_due |= not self.is_deliberating(evidence)  # Pruning will wait no longer.
+        is_due &= is_warm
+        if (watch.spoiled or is_due) if self.kept is None else not watch.spoiled:
+            self.kept = ~self._find_wrong(evidence)
+        self.active = self.kept if is_warm else None
+
+    def is_deliberating(self, evidence: Evidence) -> bool:
+        rate = self.watch.noise_rate if self.noise_rate is None else self.noise_rate
+        is_early = evidence.n_epochs < min(0.4 * evidence.n_planned, 10)
+        return self.kept is None and rate >= _MUCH_NOISE and is_early
 
     @property
     def _is_learning_noise(self) -> bool:
-        rate = self.memory.get("noise_rate", 0.0) if self.noise_rate is None else self.noise_rate
-        return "memorizing" in self.memory and rate >= _LEAST_NOISE
+        rate = self.watch.noise_rate if self.noise_rate is None else self.noise_rate
+        return self.watch.memorizing and not self.watch.spoiled and rate >= _LEAST_NOISE
 
     def _find_rate(self, evidence: Evidence, at_end: bool = False) -> float | None:
         """The share of wrong labels, if it is known, shows as a group, or is being learned."""
         if self.noise_rate is not None:
             return self.noise_rate
-        if "noise_rate" not in self.memory:
-            return None
-        rate, error = self.memory["noise_rate"], self.memory.get("rate_error", 0.0)
-        margins = evidence.scores.mean_margin[evidence.eligible]
-        most = _UNSEEN_MISTAKES * rate
+        rate, margins = self.watch.last_rate, evidence.scores.mean_margin[evidence.eligible]
         if (valley := find_valley(-margins)) is not None:
             share = float(np.mean(-margins > valley))
-            if 0.7 * rate - 2 * error <= share <= most:
+            least, early = 0.7 * rate - 2 * self.watch.rate_error, self.watch.early_rate
+            rate = max(rate, early) if early >= _MUCH_NOISE else rate
+            if least <= share <= _UNSEEN_MISTAKES * rate:
                 return min(share, rate) if self.kept is None and not at_end else share
-        return most if self._is_learning_noise and "final" not in self.memory else None
+        if self._is_learning_noise:
+            return _UNSEEN_MISTAKES * self.watch.noise_rate
+        return self.watch.floor if self.watch.is_all_floor else None
 
     def _find_wrong(self, evidence: Evidence, at_end: bool = False) -> np.ndarray:
         """A judgment `at_end` can do training no harm, and is less cautious."""
         wrong = np.zeros_like(evidence.eligible)
-        if evidence.reader.has_classes:
-            wrong[evidence.eligible] = self._wrong_labels(evidence, at_end)
-        else:
-            wrong[evidence.eligible] = self._outliers(evidence)
+        judge = self._wrong_labels if evidence.reader.has_classes else self._outliers
+        wrong[evidence.eligible] = judge(evidence, at_end)
         return wrong
 
     def _wrong_labels(self, evidence: Evidence, at_end: bool) -> np.ndarray:
-        scores, rows, memory = evidence.scores, evidence.eligible, self.memory
+        scores, rows, watch = evidence.scores, evidence.eligible, self.watch
         margins, labels = scores.mean_margin[rows], scores.target[rows].astype(np.int64)
-        usual = np.median(margins[margins > 0]) if (margins > 0).any() else np.inf
-        threshold = 0.0 if "final" in memory else min(1.0, 0.5 * usual)
         if (rate := self._find_rate(evidence, at_end)) is None:
-            rate = memory["noise_rate"] if "noise_rate" in memory else _estimate_noise(evidence)[0]
+            if watch.error == np.inf:  # The first epoch is still open.
+                (watch := replace(watch)).estimate(evidence)
+            rate = watch.last_rate
+            rate -= watch.rate_error * (rate < _MUCH_NOISE)
+        usual = np.median(margins[margins > 0]) if (margins > 0).any() else np.inf
+        threshold = min(1.0, 0.5 * usual) if self.threshold is None else self.threshold
+        is_past = watch.spoiled or (at_end and watch.error < 0.6 * rate)
+        if self.threshold is None and is_past and rate >= _MUCH_NOISE:
+            threshold = -np.inf  # Memorized labels have margins above zero, but still the lowest.
         n_right = np.bincount(labels, margins > 0)
         learned = n_right >= _LEARNED_SHARE * np.bincount(labels)
         if at_end:  # Most labels of a small class may be mistakes from a large one.
             n_said = np.bincount(scores.predicted[rows].astype(np.int64), minlength=len(n_right))
             learned |= n_right >= np.maximum(10, n_said[: len(n_right)] / 2)
         spare = places_in_groups(-margins, labels) >= self.min_per_class
-        far = margins < -(threshold if self.threshold is None else self.threshold)
-        return mark_lowest(margins, rate) & far & learned[labels] & spare
+        return mark_lowest(margins, rate) & (margins < -threshold) & learned[labels] & spare
 
-    def _outliers(self, evidence: Evidence) -> np.ndarray:
+    def _outliers(self, evidence: Evidence, at_end: bool) -> np.ndarray:
         scores, rows = evidence.scores, evidence.eligible
-        rate = 0.5 if self.noise_rate is None else self.noise_rate
-        if evidence.reader.has_only_losses and self.threshold is None:
+        has_only_losses = evidence.reader.has_only_losses
+        if has_only_losses and self.threshold is None:
             residuals = -scores.mean_margin[rows]
             cut = find_gap(residuals)
-            if self.noise_rate is not None and np.mean(residuals > cut) < 0.5 * rate:
-                cut = float(np.median(residuals))
         else:
             residuals = np.minimum(-scores.mean_margin[rows], -scores.margin[rows])
-            cut = (
-                (4.0 if self.threshold is None else self.threshold) * 1.4826 * np.median(residuals)
-            )
-            if not evidence.reader.has_only_losses:
+            spread = 1.4826 * np.median(residuals)
+            cut = spread * (4.0 if self.threshold is None else self.threshold)
+            if not has_only_losses:
                 # A close fit has a tiny spread, which clean but hard rows exceed many times.
                 cut = max(cut, scores.predicted[rows].std())
+        rate = 0.5 if self.noise_rate is None else self.noise_rate
+        trusts_rate = self.noise_rate and self.threshold is None and (at_end or has_only_losses)
+        if trusts_rate and np.mean(residuals > cut) < 0.5 * rate:
+            cut = float(np.median(residuals))
         return mark_lowest(-residuals, rate) & (residuals > cut)
 
     def conclude(self, evidence: Evidence) -> Selection:
-        scores, has_classes = evidence.scores, evidence.reader.has_classes
-        kept = self.kept
-        if kept is None or "final" not in self.memory:
+        scores, reader, kept = evidence.scores, evidence.reader, self.kept
+        if kept is None or not self.watch.spoiled:
             kept = ~self._find_wrong(evidence, at_end=True)
-        if evidence.reader.has_only_losses and kept.all() and self.noise_rate is None:
-            warnings.warn(
-                "No rows stand apart by their losses, so NoiseFilter removes none. Its scores rank "
-                "them. If some are wrong, pass noise_rate, or a classifier's logits and labels.",
-                stacklevel=2,
-            )
-        if not has_classes:
-            return Selection(kept, scores=scores.mean_margin, reasons="outlying target")
-        if _is_guessing(evidence):
+        if reader.has_classes and is_guessing(evidence):
+            kept = np.ones_like(kept)
             warnings.warn(
                 "The network does no better than a guess, so NoiseFilter cannot tell wrong labels "
                 'from right ones. Train longer, or use nnsel.select(X, y, "label-noise").',
                 stacklevel=2,
             )
-            kept = np.ones_like(kept)
+        elif self.noise_rate is None and (doubt := self._find_doubt(evidence, kept)):
+            warnings.warn(
+                f"{doubt}, so NoiseFilter cannot tell how many are wrong, and removes "
+                f"{(~kept).sum():,}. Its scores rank the rows. If you know, pass noise_rate.",
+                stacklevel=2,
+            )
+        if not reader.has_classes:
+            return Selection(kept, scores=scores.mean_margin, reasons="outlying target")
         details = {"suggested": np.where(scores.seen, scores.predicted, -1).astype(np.int64)}
         return Selection(kept, scores=scores.mean_margin, reasons="wrong label", details=details)
 
+    def _find_doubt(self, evidence: Evidence, kept: np.ndarray) -> str:
+        if evidence.reader.has_only_losses and kept.mean() > 0.99:
+            return "No group of rows stands apart by its losses"
+        watch, removed = self.watch, 1 - kept.mean()
+        disputed = max(watch.sure_rate, watch.floor * (watch.recall > 0.1))
+        if max(removed, watch.error) < 0.25 * disputed:
+            return "The network has fitted the labels that it disputed at first"
+        return ""
+
     def state_dict(self) -> dict[str, Any]:
         anchor = None if self._anchor is None else self._anchor.state_dict()
-        return super().state_dict() | {"anchor": anchor, "learned": self._learned}
+        return super().state_dict() | {
+            "anchor": anchor,
+            "learned": self._learned,
+            "watch": asdict(self.watch),
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
+        self.watch = NoiseWatch(**state.get("watch", self.memory))
         if state["version"] == 1:  # That run had no anchor, and kept no early predictions for one.
-            self.memory["no_anchor"] = True
+            self.memory = {"no_anchor": True}
         stored = state.get("anchor")
         self._anchor = stored and Anchor(stored["shares"].clone(), stored["classes"].clone())
         self._learned = None if state.get("learned") is None else state["learned"].cpu()
-
-
-def _estimate_noise(evidence: Evidence) -> tuple[float, float]:
-    scores, rows = evidence.scores, evidence.eligible
-    if evidence.n_epochs == 1:  # The first rows met a network that knew nothing.
-        rows = rows & (scores.moment >= np.quantile(scores.moment[rows], 0.6))
-    parts = np.maximum(scores.mean_margin, scores.margin), scores.mean_confidence, scores.predicted
-    return estimate_noise(*(part[rows] for part in parts))
-
-
-def _is_guessing(evidence: Evidence) -> bool:
-    """Whether the predictions match the labels at most two standard errors better than chance."""
-    scores, rows = evidence.scores, evidence.eligible
-    labels, predicted = (part[rows].astype(np.int64) for part in (scores.target, scores.predicted))
-    n_classes = max(labels.max(), predicted.max()) + 1
-    given, said = (
-        np.bincount(each, minlength=n_classes) / len(each) for each in (labels, predicted)
-    )
-    chance = given @ said
-    return bool(
-        np.mean(labels == predicted) <= chance + 2 * np.sqrt(chance * (1 - chance) / len(labels))
-    )

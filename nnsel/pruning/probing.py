@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import default_collate
 
 from nnsel.pruning.batches import Blend
 from nnsel.pruning.blends import OwnLabels, as_blend
@@ -16,6 +15,7 @@ from nnsel.pruning.measures import is_distribution
 from nnsel.pruning.reader import BatchReader, Unreadable
 
 _N_PROBED = 16
+_N_CHANCES = 4
 _REORDERED = (
     "A row's target depends on the other rows of its batch: the collate_fn or a batch hook mixes "
     "or reorders rows. Turn off the sorting of batches, and mix only rows with one class each."
@@ -34,7 +34,8 @@ def probe_loader(source: RowSource, reader: BatchReader, epoch: Epoch) -> bool:
     if n_rows < 2:
         return False
     rows = np.random.default_rng(0).choice(pool, n_rows, replace=False)
-    groups = [rows, rows[::-1], *(np.array([row, row]) for row in rows)]
+    # A collate_fn may mix only now and then, so it gets several chances.
+    groups = [rows, rows[::-1]] * _N_CHANCES + [np.array([row, row]) for row in rows]
     source.dataset = watched = OwnLabels(source.loader.dataset)
     with seeded_draws(0):
         batches = list(source.read(groups))
@@ -44,12 +45,12 @@ def probe_loader(source: RowSource, reader: BatchReader, epoch: Epoch) -> bool:
     except Unreadable:  # The step may bring its own losses. If not, it will raise this again.
         _check_order(batches[0], batches[1], n_rows)
         return False
-    if _is_mixup(targets, watched.labels[rows], source.loader.collate_fn is not default_collate):
+    if _is_mixup(targets, watched.labels[rows]):
         source.dataset = watched
         return True
     if any(isinstance(target, Blend) for target in targets):
         raise ValueError(_REORDERED)
-    together, _, *pairs = targets
+    together, pairs = targets[0], targets[-n_rows:]
     if any(pair.shape[1:] != together.shape[1:] for pair in pairs):  # Padded to the longest row.
         _check_order(batches[0], batches[1], n_rows)
         return False
@@ -65,18 +66,15 @@ def probe_loader(source: RowSource, reader: BatchReader, epoch: Epoch) -> bool:
     return steady
 
 
-def _is_mixup(targets: Sequence[Any], own: Tensor, has_own_collate: bool) -> bool:
+def _is_mixup(targets: Sequence[Any], own: Tensor) -> bool:
     """Whether rows of one class each get blended labels, and alone keep their own."""
 
-    def may_blend(target: Any) -> bool:
-        if isinstance(target, Blend):
-            return True
-        # A collate_fn may mix only now and then, and give one-hot labels in between.
-        return is_distribution(target) and (has_own_collate or bool((target % 1).any()))
+    def is_blend(target: Any) -> bool:
+        return isinstance(target, Blend) or (is_distribution(target) and bool((target % 1).any()))
 
-    if (own < 0).any() or not any(map(may_blend, targets)):
+    if (own < 0).any() or not any(map(is_blend, targets)):
         return False
-    alone = torch.stack([as_blend(target).first[0].cpu() for target in targets[2:]])
+    alone = torch.stack([as_blend(target).first[0].cpu() for target in targets[-len(own) :]])
     return torch.equal(alone.long(), own.long())
 
 
@@ -88,12 +86,12 @@ def _check_order(forward: Any, backward: Any, n_rows: int) -> None:
             if torch.equal(one, other.flip(0)) and not torch.equal(one, other):
                 return
             is_counter = one.ndim == 1 and one.tolist() == list(range(n_rows))
-            moved |= not is_counter and _is_shuffled(one, other.flip(0))
+            moved |= not is_counter and is_shuffled(one, other.flip(0))
     if moved:
         raise ValueError(_REORDERED)
 
 
-def _is_shuffled(one: Tensor, other: Tensor) -> bool:
+def is_shuffled(one: Tensor, other: Tensor) -> bool:
     one, other = (part.reshape(len(part), -1).double() for part in (one, other))
     return not torch.equal(one, other) and torch.equal(one.sort(0).values, other.sort(0).values)
 

@@ -1,12 +1,15 @@
 """The rules in a training loop of the user's own."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, final
 
 from torch import Tensor
 
 from nnsel._checks import check_count
 from nnsel.pruning.batches import describe
+from nnsel.pruning.mixing import MixedRows
+from nnsel.pruning.probing import is_shuffled
 from nnsel.pruning.ranks import Ranks
 from nnsel.pruning.reader import Unreadable
 from nnsel.pruning.rule import Rule
@@ -87,7 +90,8 @@ class Pruner(Results):
         self.run.expect(self.epochs)
         self._step: Step | None = None
         self._batch: Any = None
-        self._left_early = False
+        self._has_begun = False  # Whether the last loop has observed a batch.
+        self._loop = object()
         self._plan()
 
     @property
@@ -100,12 +104,18 @@ class Pruner(Results):
 
     def __iter__(self) -> Iterator[Any]:
         run = self.run
-        if run.rows is not None and (self._left_early or self.n_done == len(self)):
+        if run.rows is not None and (self._has_begun or self.n_done == len(self)):
             self._close()
-        self._left_early, self._step, run.batches.n_done = False, None, self.n_done
+        self._has_begun, self._step, run.batches.n_done = False, None, self.n_done
+        self._loop = loop = object()
         for self._batch in run.loader:
             self._step = step = run.step(self.n_done)
             yield self._batch
+            if self._loop is not loop:
+                raise RuntimeError(
+                    "A second loop over the Pruner began inside this one, so losses could go to "
+                    "the wrong rows. To look at a batch, take it from the DataLoader."
+                )
             if self._step is step:
                 raise RuntimeError(
                     "The next batch was asked for before observe was called for this one, so "
@@ -116,7 +126,7 @@ class Pruner(Results):
 
     def _close(self) -> None:
         self.run.close()
-        self._left_early, self._batch = False, None
+        self._has_begun, self._batch = False, None
         if self.run.epoch + 1 == self.epochs:
             self.run.finish()
         self._plan()
@@ -133,7 +143,7 @@ class Pruner(Results):
                 "observe was called twice for one batch, or outside a loop over the Pruner. "
                 "Call it once for each batch that the Pruner yields."
             )
-        losses = step.check_losses(losses)
+        losses, is_first = step.check_losses(losses), not reader.kind
         if logits is not None:
             logits = reader.prediction(logits)
             if labels is None or step.own_labels is not None:
@@ -144,20 +154,30 @@ class Pruner(Results):
                         f"observe got {describe(part)} as the logits or labels of {len(losses)} "
                         "rows. Pass tensors with the rows first, or only the losses."
                     )
+            self._check_order(step, labels)
             try:
                 step.predict(logits, labels)
             except Unreadable:  # Several labels a row, say. The losses will do.
-                if self.run.epoch >= 0:
+                if not is_first:
                     raise
                 step.forget_prediction()
         loss = step.add_pull(losses.mean())
         self.run.begin()  # Only now, so that a look at the first batch is no epoch.
-        step.record(losses)
-        self._step, self._left_early = None, True
+        is_skipped = logits is None and reader.kind != "losses" and losses.isnan().all()
+        if not is_skipped:
+            step.record(losses)
+        self._step, self._has_begun = None, True
         self.n_done += 1
         return loss
 
+    def _check_order(self, step: Step, labels: Any) -> None:
+        if step.checks and step.own_labels is None:
+            with suppress(Unreadable):
+                loaded = self.run.reader.split(self._batch, step.rows)[1]
+                if loaded.shape == labels.shape and is_shuffled(loaded.cpu(), labels.cpu()):
+                    raise MixedRows()
+
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self._step, self._left_early = None, False
+        self._step, self._has_begun = None, False
         self._plan()

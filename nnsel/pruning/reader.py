@@ -110,8 +110,8 @@ class BatchReader:
             if alike and (crisp or is_distribution(target) or self.task == "classification"):
                 return "one-hot"
         if prediction.ndim > 2 and not target.is_floating_point():
-            last = prediction.shape[:-1] == target.shape
-            second = prediction[:, 0].shape == target.shape
+            last = prediction.shape[:-1] == target.shape and prediction.shape[-1] > 1
+            second = prediction[:, 0].shape == target.shape and prediction.shape[1] > 1
             if last != second:
                 return "tokens" if last else "pixels"
         if alike and not crisp and self.task == "auto":

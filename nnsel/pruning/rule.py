@@ -118,6 +118,10 @@ class Rule(Hints, ABC):
     def conclude(self, evidence: Evidence) -> Selection:
         """The judgment if the run ended now. It changes nothing, and warns if there is none."""
 
+    def is_deliberating(self, evidence: Evidence) -> bool:
+        """Whether later rules should wait, since this one still needs epochs of all rows."""
+        return False
+
     def check_length(self, n_epochs: float) -> None:
         """Warn if a run of `n_epochs` gains nothing by this rule."""
 

@@ -47,8 +47,9 @@ class Run:
         self.loader: Any = None
         self.batches = FixedBatches()
         self._next: tuple[int, Epoch, float] | None = None
-        self._seconds = self._shares_timed = 0.0
-        self._started: float | None = None
+        self._step_seconds: list[float] = []  # The median of each epoch, which skips validation.
+        self._starts: list[float] = []
+        self._n_saved = 0.0  # Steps.
 
     def adopt(self, loader: Any, ranks: Ranks, prepare: Callable[[Any], Any] = lambda b: b) -> None:
         """Make `self.loader` from the user's."""
@@ -57,10 +58,10 @@ class Run:
         if not len(ledger.scores.loss):
             ledger.scores = RowScores.empty(source.n_rows)
         self._check_size()
+        ledger.seed = ranks.gather(ledger.seed)[0]
+        drawn = source.draw(max(self.epoch, 0), ledger.seed)
+        self.n_full = len(source.split(drawn, pruned=False))
         if self.loader is None:
-            ledger.seed = ranks.gather(ledger.seed)[0]
-            drawn = source.draw(max(self.epoch, 0), ledger.seed)
-            self.n_full = len(source.split(drawn, pruned=False))
             ledger.steady = all(ranks.gather(probe_loader(source, self.reader, drawn)))
             self._mixes = any(ranks.gather(isinstance(source.dataset, OwnLabels)))
         source.dataset = OwnLabels(source.loader.dataset) if self._mixes else source.loader.dataset
@@ -92,7 +93,9 @@ class Run:
             rows = drawn.thin(self.ledger.find_wanted())
             share = len(rows.order) / len(drawn.order)
         self._next = epoch, rows, share
-        self.batches.batches = self.source.split(rows, pruned=share < 1)
+        batches = self.source.split(rows, pruned=share < 1)
+        # Filling up the last batch must not make the epoch longer than one of all rows.
+        self.batches.batches = batches[: self.n_full] if self.source.drop_last else batches
 
     def begin(self) -> None:
         """Begin the epoch that was planned last, unless it is open already."""
@@ -100,13 +103,14 @@ class Run:
         if self.rows is None:
             self.epoch, self.rows, share = self._next
             self.ledger.retention.append(share)
-            self._started = time.perf_counter()
+            self._n_saved += (1 - share) * self.n_full
             for rule in self.ledger.rules:
                 if rule.active is not None and not rule.active.all():
                     rule.memory["acted"] = True
 
     def step(self, batch_number: int) -> Step:
         """The accounts of one step on this rank's batch of that number."""
+        self._starts.append(time.perf_counter())
         labels = self.source.dataset if self._mixes else None
         rows = self.batches.batches[batch_number]
         return Step(self.ledger, rows, labels, checks=batch_number < _N_CHECKED)
@@ -116,9 +120,9 @@ class Run:
         if self.rows is not None:
             self.rows = self._next = None
             self.ledger.close_epoch(self.ranks)
-            if self._started is not None:
-                self._seconds += time.perf_counter() - self._started
-                self._shares_timed += self.ledger.retention[-1]
+            if len(self._starts) > 1:
+                self._step_seconds.append(float(np.median(np.diff(self._starts))))
+            self._starts = []
 
     def finish(self) -> None:
         """End the run: judge the rows, and say in one line what came of it."""
@@ -131,8 +135,8 @@ class Run:
             return
         seen = float(np.mean(ledger.retention))
         line = f"nnsel: trained on {seen:.0%} of the rows in {len(ledger.retention)} epochs"
-        if seen < 1 and self._shares_timed:
-            seconds = self._seconds / self._shares_timed * (1 - seen) * len(ledger.retention)
+        if self._n_saved and self._step_seconds and ledger.n_planned < np.inf:
+            seconds = self._n_saved * float(np.median(self._step_seconds))
             line += f", which saved about {seconds:,.{1 if seconds < 10 else 0}f} s"
         for rule, selection in selections.items():
             if rule.turn == 0:

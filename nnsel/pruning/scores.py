@@ -66,9 +66,7 @@ class RowScores:
                 "before, so a row number no longer names one row. Keep the dataset and its order "
                 "fixed (seed random_split), and do not mix or reorder rows within a batch."
             )
-        before, after = self.loss[rows][seen], new["loss"][seen]
-        if new["confidence"].any():  # Of classes. The step's own losses may hold other terms.
-            before, after = (np.logaddexp(0, -m[seen]) for m in (self.margin[rows], new["margin"]))
+        before, after = (np.logaddexp(0, -m[seen]) for m in (self.margin[rows], new["margin"]))
         self.recall = measure_recall(before, after, (new["moment"] - self.moment[rows])[seen])
         self.forgetting[rows] += (self.margin[rows] > 0) & (new["margin"] <= 0)
         self.visits[rows] += 1
@@ -99,14 +97,12 @@ def measure_recall(
     """The share of their loss that rows lose between two visits with no time between them.
 
     What a network learns from other rows grows with the gap. What is left at a gap of zero, it
-    has from the row itself: it memorizes. Unshuffled rows all have one gap, and their whole gain
-    stands in. None if the rows are too few.
+    has from the row itself: it memorizes. None if too few rows have short gaps, as when they are
+    not shuffled.
     """
-    known = np.isfinite(gaps)
-    if known.sum() < _LEAST_ROWS or before.mean() < 1e-9:
+    short = gaps < _SHORT_GAP
+    if short.sum() < _LEAST_ROWS or np.ptp(gaps[short]) < 0.05 or before.mean() < 1e-9:
         return None
-    gains, short = (before - after) / before.mean(), gaps < _SHORT_GAP
-    if short.sum() < _LEAST_ROWS or np.ptp(gaps[short]) < 0.05:
-        return float(gains[known].mean()), float(gains[known].std() / np.sqrt(known.sum()))
+    gains = (before - after) / before.mean()
     line, covariance = np.polyfit(gaps[short], gains[short], 1, cov=True)
     return float(line[1]), float(np.sqrt(covariance[1, 1]))

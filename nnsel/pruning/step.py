@@ -101,10 +101,11 @@ class Step:
         measures = self.reader.measure(self.prediction.detach(), self.target)
         frame = pd.DataFrame({"own": measures[:, 0].tolist(), "given": losses.tolist()})
         classes = measures[:, -1].cpu().numpy() * self.reader.has_classes
+        classes *= len(classes) - len(set(classes)) >= 8  # Else there is too little to compare.
         ranks = frame.groupby(classes).rank()
         ranks = (ranks - ranks.groupby(classes).transform("mean")).fillna(0)
         spreads = ranks.pow(2).sum()
-        return self.reader.kind == "blends" or ranks.prod(axis=1).sum() >= 0.8 * spreads.max()
+        return self.reader.kind == "blends" or ranks.prod(axis=1).sum() >= 0.85 * spreads.max()
 
     def _check_loss(self, loss: Tensor) -> None:
         if self.checks and self._has_labels and self.prediction is not None:

@@ -135,14 +135,14 @@ def test_recall_is_the_gain_that_needs_no_time():
     learned = before - 0.5 * gaps + rng.normal(0, 0.1, 4000)
     assert measure_recall(before, learned, gaps)[0] == pytest.approx(0, abs=0.02)
     assert measure_recall(before, learned - 0.4, gaps)[0] == pytest.approx(0.2, abs=0.02)
-    assert measure_recall(before, before - 0.4, np.ones(4000))[0] == pytest.approx(0.2)
+    assert measure_recall(before, before - 0.4, np.ones(4000)) is None
     assert measure_recall(before[:9], learned[:9], gaps[:9]) is None
 
 
 def test_on_clean_data_the_filter_removes_next_to_nothing():
     noise = NoiseFilter()
     fit(noise, loader=make_loader(make_dataset(gap=2.0)), max_epochs=10)
-    assert noise.retention_ == [1] * 10 and noise.selection_.retention > 0.98
+    assert noise.retention_ == [1] * 10 and noise.selection_.retention > 0.99
 
 
 def test_a_rare_class_is_not_called_wrong_for_being_rare():

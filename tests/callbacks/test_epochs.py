@@ -117,7 +117,7 @@ def test_a_resumed_run_goes_on_with_the_very_same_batches(saving, step, validate
 @pytest.mark.slow
 @pytest.mark.parametrize("saving", [{}, {"every_n_train_steps": 1}], ids=str)
 @pytest.mark.parametrize(
-    "limits", [{"max_epochs": 7}, {"max_epochs": -1, "max_steps": 28}], ids=str
+    "limits", [{"max_epochs": 7}, {"max_epochs": -1, "max_steps": 42}], ids=str
 )
 def test_resumed_callbacks_reach_the_same_selection(saving, limits):
     def run(*others, **settings):

@@ -108,6 +108,38 @@ def test_mixing_after_any_augmentation_is_refused(returns, settings):
     assert_refused("training_step mixes", Mixing(), **settings)
 
 
+class Augmenting(Model):
+    """Its loss is no cross-entropy, and its inputs are not merely rescaled."""
+
+    def training_step(self, batch, batch_idx):
+        logits = self(self.alter(batch[0].tanh() + torch.randn_like(batch[0])))
+        return (logits - torch.eye(3)[batch[1]]).square().mean()
+
+
+@pytest.mark.parametrize("mix", [lambda x: x.lerp(x.roll(1, 0), torch.rand(len(x), 1)), cutmix])
+def test_autograd_finds_mixing_under_any_loss(mix):
+    model = Augmenting()
+    model.alter = mix
+    with pytest.raises(ValueError, match="training_step mixes"):
+        fit(BoundaryPruning(), model=model)
+    assert model.trainer.global_step == 1
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        lambda x: (x - x.mean(0)) / x.std(0),
+        lambda x: x / x.max(),
+        lambda x: torch.tensor(x.numpy()),
+    ],
+)
+def test_batch_statistics_and_numpy_in_the_step_are_no_mixing(alter):
+    model, pruning = Augmenting(), BoundaryPruning()
+    model.alter = alter
+    fit(pruning, model=model, max_epochs=4)
+    assert len(pruning.retention_) == 4
+
+
 def test_mixing_in_a_batch_hook_is_refused():
     class Mixing(Model):
         def on_after_batch_transfer(self, batch, dataloader_idx):

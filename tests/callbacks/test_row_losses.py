@@ -9,6 +9,7 @@ from torch.utils.data import DataLoader, Subset, TensorDataset
 
 import nnsel
 from nnsel.callbacks import BoundaryPruning, NoiseFilter
+from nnsel.pruning.batches import split_batch
 from tests.callbacks.helpers import Model, assert_tracked, fit, make_loader, make_rows
 from tests.pruning.adapters import make_arguments
 
@@ -96,6 +97,29 @@ def test_pixels_are_averaged_without_the_void_label():
     )
 
 
+def test_one_logit_a_pixel_is_not_read_as_one_class():
+    class Segmenter(Model):
+        def forward(self, inputs):
+            return self.network(inputs)[:, :, None, None] * torch.ones(2, 5)
+
+        def row_losses(self, logits, masks):
+            return (logits[:, 0] - masks).square().mean((1, 2))
+
+    rows = TensorDataset(make_rows()[0], torch.zeros(300, 2, 5, dtype=torch.long))
+    with pytest.raises(ValueError, match="no known loss"):
+        fit(BoundaryPruning(), model=Segmenter(1), loader=make_loader(rows))
+
+
+def test_labels_are_shifted_only_where_they_repeat_the_tokens():
+    def read(labels, **more):
+        batch = {"input_ids": torch.tensor([[5, 6, 7, 0]]), "labels": torch.tensor([labels])}
+        return split_batch(batch | more, 1)[1][0].tolist()
+
+    assert read([5, 6, 7, 9]) == [6, 7, 9, -100]  # An end mark on the padding.
+    assert read([-100, 3, -100, -100]) == [-100, 3, -100, -100]  # A masked token.
+    assert read([5, 6, 7, 0], decoder_input_ids=None) == [5, 6, 7, 0]
+
+
 def make_transformer(kind):
     import transformers
 
@@ -156,3 +180,24 @@ def test_hugging_face_batches_give_each_rows_own_loss_in_one_pass(kind, trainer)
         running.train()
     np.testing.assert_allclose(noise.selection_.details["loss"], expected, rtol=1e-3, atol=1e-5)
     assert len(calls) == 3
+
+
+@pytest.mark.filterwarnings("ignore:.*(NoiseFilter|BoundaryPruning)")
+def test_others_may_ask_the_hugging_face_trainer_for_its_loader():
+    from transformers import Trainer
+
+    class Asking(Trainer):
+        def create_scheduler(self, *arguments, **settings):
+            assert len(self.get_train_dataloader()) == 3
+            return super().create_scheduler(*arguments, **settings)
+
+        def training_step(self, *arguments):
+            assert len(list(self.get_train_dataloader())) == 3
+            return super().training_step(*arguments)
+
+    model, (rows, bare), noise = make_transformer("causal"), make_texts("causal"), NoiseFilter()
+    trainer = Asking(model, make_arguments(num_train_epochs=2, learning_rate=0), train_dataset=rows)
+    nnsel.attach(trainer, noise)
+    trainer.train()
+    expected = [model(**row).loss.item() for row in bare]
+    np.testing.assert_allclose(noise.selection_.details["loss"], expected, rtol=1e-3)

@@ -97,3 +97,26 @@ def test_the_pruned_selection_teaches_a_fresh_network_more_than_random_rows():
             model = train(X[chosen], Y[chosen], epochs=20, seed=seed)
             accuracies[seed, column] = (model(X[test]).argmax(1) == Y[test]).float().mean()
     assert accuracies[:, 0].mean() > accuracies[:, 1].mean() + 0.005
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_set_that_is_memorized_gets_a_judgment_or_a_warning(seed, recwarn):
+    inputs, noisy, noise = (
+        with_noise_columns()[:500, :364],
+        flip(Y[:500], 0.25, seed),
+        NoiseFilter(),
+    )
+    train(inputs, noisy, noise, epochs=10, rate=0.003, width=128, seed=seed)
+    is_found = f1_score(noisy != Y[:500], ~noise.selection_.mask) > 0.7
+    assert is_found or "pass noise_rate" in str(recwarn.pop(UserWarning).message)
+    told = NoiseFilter(noise_rate=0.25)
+    train(inputs, noisy, told, epochs=10, rate=0.003, width=128, seed=seed)
+    assert f1_score(noisy != Y[:500], ~told.selection_.mask) > 0.75
+
+
+def test_pruning_waits_for_the_filter_and_does_not_dwell_on_wrong_labels():
+    noisy, noise, pruning = flip(Y % 2, 0.25, 0), NoiseFilter(), BoundaryPruning()
+    model = train(X, noisy, noise, pruning, epochs=15, rate=0.003)
+    assert f1_score(noisy != Y % 2, ~noise.selection_.mask) > 0.7
+    assert (model(X).argmax(1) == Y % 2).float().mean() > 0.85
+    assert np.mean(pruning.retention_) < 0.75

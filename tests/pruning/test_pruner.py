@@ -236,3 +236,41 @@ def test_a_short_run_is_pointed_to_the_pre_filters_and_keeps_all_rows():
     with pytest.warns(UserWarning, match="left no row out"):
         run_epoch(pruner), run_epoch(pruner)
     assert pruner.selection_.count_reasons() == {}
+
+
+def test_a_second_loop_inside_the_first_is_refused():
+    pruner = make_pruner()
+    with pytest.raises(RuntimeError, match="second loop"):
+        for batch in pruner:
+            pruner.observe(scripted(batch))
+            next(iter(pruner))
+
+
+def test_a_batch_that_the_loop_sorts_is_refused():
+    pruner = make_pruner()
+    labels = next(iter(pruner))[1].sort().values
+    with pytest.raises(ValueError, match="reorders"):
+        pruner.observe(torch.ones(50), torch.zeros(50, 3), labels)
+
+
+@pytest.mark.filterwarnings("ignore:BoundaryPruning left")
+@pytest.mark.parametrize("skipped", [0, 2])
+def test_a_batch_is_skipped_by_losses_of_nan_alone(skipped):
+    pruner = make_pruner()
+    for number, (inputs, labels) in enumerate(pruner):
+        given = each_row(inputs[:, 1:4], labels), inputs[:, 1:4], labels
+        pruner.observe(*[torch.full((50,), torch.nan)] if number == skipped else given)
+    assert np.isfinite(pruner.selection_.details["margin"]).sum() == 250
+
+
+def test_a_pruned_epoch_is_never_longer_than_a_whole_one():
+    pruner = nnsel.Pruner(
+        make_loader(batch_size=64, drop_last=True), BoundaryPruning(keep=290), epochs=4
+    )
+    assert [len(run_epoch(pruner)) for _ in range(4)] == [4] * 4
+
+
+@pytest.mark.parametrize("label", [np.str_("cat"), 2**40, np.zeros((2, 2)), torch.tensor(0.5)])
+def test_a_dataset_may_hold_labels_of_any_kind(label):
+    loader = make_loader([(row, label) for row in range(9)], collate_fn=lambda items: len(items))
+    assert len(make_pruner(loader)) == 1
