@@ -124,12 +124,17 @@ class NoiseFilter(Rule):
         rate, margins = self.watch.last_rate, evidence.scores.mean_margin[evidence.eligible]
         if (valley := find_valley(-margins)) is not None:
             share = float(np.mean(-margins > valley))
-            least, early = 0.7 * rate - 2 * self.watch.rate_error, self.watch.early_rate
+            least, early = (
+                0.7 * self.watch.noise_rate - 2 * self.watch.rate_error,
+                self.watch.early_rate,
+            )
             rate = max(rate, early) if early >= _MUCH_NOISE else rate
             if least <= share <= _UNSEEN_MISTAKES * rate:
                 return min(share, rate) if self.kept is None and not at_end else share
         if self._is_learning_noise:
-            return _UNSEEN_MISTAKES * self.watch.noise_rate
+            return self.watch.noise_rate + min(
+                (_UNSEEN_MISTAKES - 1) * self.watch.noise_rate, self.watch.unsure_error
+            )
         return self.watch.floor if self.watch.is_all_floor else None
 
     def _find_wrong(self, evidence: Evidence, at_end: bool = False) -> np.ndarray:
@@ -158,7 +163,9 @@ class NoiseFilter(Rule):
             n_said = np.bincount(scores.predicted[rows].astype(np.int64), minlength=len(n_right))
             learned |= n_right >= np.maximum(10, n_said[: len(n_right)] / 2)
         spare = places_in_groups(-margins, labels) >= self.min_per_class
-        return mark_lowest(margins, rate) & (margins < -threshold) & learned[labels] & spare
+        # A slow start drags every mean down, so the last margin must agree.
+        far = (margins < -threshold) & (scores.margin[rows] < -min(threshold, 0))
+        return mark_lowest(margins, rate) & far & learned[labels] & spare
 
     def _outliers(self, evidence: Evidence, at_end: bool) -> np.ndarray:
         scores, rows = evidence.scores, evidence.eligible

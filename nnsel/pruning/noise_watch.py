@@ -29,6 +29,7 @@ class NoiseWatch:
     Attributes:
         error: The last epoch's share of wrong predictions, or its median residual.
         noise_rate, rate_error: The estimate from before any memorizing or removal was seen.
+        unsure_error: By how much the share of wrong predictions then exceeded it.
         early_rate: The estimate of the second epoch.
         floor: The last estimate that looked like flipped labels, `floor_age` epochs ago.
         sure_rate: The last estimate from a sure network that was worth the name.
@@ -40,6 +41,7 @@ class NoiseWatch:
     settled: bool = False
     noise_rate: float = 0.0
     rate_error: float = 0.0
+    unsure_error: float = 0.0
     early_rate: float = 0.0
     floor: float = 0.0
     floor_age: int = 0
@@ -81,6 +83,7 @@ class NoiseWatch:
         self.noise_rate, self.rate_error = rate, error
         self.early_rate = rate if evidence.n_epochs == 2 else self.early_rate
         wrong, chance = np.mean(scores.margin[rows] <= 0), 1 / max(2, scores.target[rows].max() + 1)
+        self.unsure_error = max(0.0, float(wrong - rate))
         is_sure = np.quantile(scores.mean_confidence[rows], 0.9) > chance + _SURE * (1 - chance)
         if is_sure and rate > _FLOOR_RATES[0]:
             self.sure_rate = rate
@@ -88,7 +91,9 @@ class NoiseWatch:
         if rate >= flat * wrong and rate > _FLOOR_RATES[0]:
             if evidence.n_epochs == 1:  # Its estimate also holds what is yet to be learned.
                 rate -= error
-            elif evidence.n_epochs > 2 and wrong >= self.floor:  # Memorizing wears it down.
+            elif (
+                evidence.n_epochs > 2 and self.settled and wrong >= self.floor
+            ):  # Memorizing wears it down.
                 rate = max(rate, self.floor)
             self.floor, self.floor_age = rate * (rate < _FLOOR_RATES[1]), 0
 

@@ -120,3 +120,18 @@ def test_pruning_waits_for_the_filter_and_does_not_dwell_on_wrong_labels():
     assert f1_score(noisy != Y % 2, ~noise.selection_.mask) > 0.7
     assert (model(X).argmax(1) == Y % 2).float().mean() > 0.85
     assert np.mean(pruning.retention_) < 0.75
+
+
+def test_a_slow_start_is_not_held_against_the_rows_that_are_learned_by_the_end():
+    torch.manual_seed(0)
+    truth = torch.arange(3000) % 30
+    labels, noise = flip(truth, 0.2, 0), NoiseFilter()
+    pruner = nnsel.Pruner(row_loader(truth, labels, batch_size=100, seed=0), noise, epochs=3)
+    for skill in (0.0, 1.0, 4.0):
+        for true, given in pruner:
+            logits = torch.randn(100, 30) + skill * torch.eye(30)[true]
+            pruner.observe(cross_entropy(logits, given, reduction="none"), logits, given)
+    noise.watch.memorizing = True
+    assert noise.selection_.scores[labels == truth].mean() < 0
+    noise.ledger.concluded = None
+    assert 0.7 < noise.selection_.retention < 0.85
