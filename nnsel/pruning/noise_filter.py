@@ -157,7 +157,7 @@ class NoiseFilter(Rule):
         is_past = watch.spoiled or (at_end and watch.error < 0.6 * rate)
         if self.threshold is None and is_past and rate >= _MUCH_NOISE:
             threshold = -np.inf  # Memorized labels have margins above zero, but still the lowest.
-        n_right = np.bincount(labels, margins > 0)
+        n_right = np.bincount(labels, np.maximum(margins, scores.margin[rows]) > 0)
         learned = n_right >= _LEARNED_SHARE * np.bincount(labels)
         if at_end:  # Most labels of a small class may be mistakes from a large one.
             n_said = np.bincount(scores.predicted[rows].astype(np.int64), minlength=len(n_right))

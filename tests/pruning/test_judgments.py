@@ -127,11 +127,11 @@ def test_a_slow_start_is_not_held_against_the_rows_that_are_learned_by_the_end()
     truth = torch.arange(3000) % 30
     labels, noise = flip(truth, 0.2, 0), NoiseFilter()
     pruner = nnsel.Pruner(row_loader(truth, labels, batch_size=100, seed=0), noise, epochs=3)
-    for skill in (0.0, 1.0, 4.0):
+    for _ in range(3):
         for true, given in pruner:
-            logits = torch.randn(100, 30) + skill * torch.eye(30)[true]
+            logits = torch.randn(100, 30) + 6 * pruner.progress**2 * torch.eye(30)[true]
             pruner.observe(cross_entropy(logits, given, reduction="none"), logits, given)
     noise.watch.memorizing = True
-    assert noise.selection_.scores[labels == truth].mean() < 0
+    assert np.mean(noise.selection_.scores < -0.5) > 0.4
     noise.ledger.concluded = None
     assert 0.7 < noise.selection_.retention < 0.85
