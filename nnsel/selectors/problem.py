@@ -1,6 +1,6 @@
 """The encoded rows and settings that a selector decides on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,10 @@ class Problem:
         n_keep: How many rows must be kept, or None.
         groups, time: A code for each row's group or moment, or None. `folds` honors them.
         neighbors: "auto", "exact" or "approximate".
+        content: "text", "image" or "vectors" where all of `X` is one embedding, which is then not
+            scaled column by column. Else "".
+        texts: Each row's text where `content` is "text", or None.
+        place: Turns further rows into the space of `X`. Call it through `encode_like`.
         searches: A note on each neighbor search so far, shared with every part of the problem.
     """
 
@@ -65,6 +69,9 @@ class Problem:
     groups: np.ndarray | None = None
     time: np.ndarray | None = None
     neighbors: str = "auto"
+    content: str = ""
+    texts: np.ndarray | None = None
+    place: Callable[[Any], np.ndarray] | None = None
     searches: list[dict[str, Any]] = field(default_factory=list)
     _cache: dict[str, Any] = field(default_factory=dict)
 
@@ -99,6 +106,7 @@ class Problem:
             sample_weight=take_rows(self.sample_weight, rows),
             groups=take_rows(self.groups, rows),
             time=take_rows(self.time, rows),
+            texts=take_rows(self.texts, rows),
             always_keep=self.always_keep[rows],
             n_keep=None,
             _cache={},
@@ -111,6 +119,15 @@ class Problem:
         if self.space[1] == "cosine":
             X = unit_rows(X)
         return replace(self, X=X, sources=pad_sources(self.sources[used], X))
+
+    def encode_like(self, other: Any) -> np.ndarray:
+        """Further rows of the input's form, or their file, in the space of `X`.
+
+        There is one row for each of theirs. A row that cannot be read is all NaN.
+        """
+        if self.place is None:
+            raise ValueError("Further rows cannot be compared with rows that stay on disk.")
+        return self.place(other)
 
     def search(
         self, X: np.ndarray, n_neighbors: int, metric: str = "euclidean", **where: Any
