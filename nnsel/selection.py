@@ -146,6 +146,23 @@ class Selection:
 
         return plot_selection(self, X, y)
 
+    def show(
+        self, data: Any, y: Any = None, *, reason: str | None = None, max_rows: int = 20
+    ) -> Any:
+        """A gallery for a notebook: the most suspect rows, each beside its nearest or its copy.
+
+        Args:
+            data: All the rows that were selected from: a table, a list of texts or images, a file
+                or folder, or a Dataset or DataLoader.
+            y: Their targets, or the name of that column. By default the second of each pair, or
+                a column such as "label".
+            reason: Show only the rows that went for this reason.
+            max_rows: How many to show.
+        """
+        from nnsel.report.notebook_gallery import draw_gallery
+
+        return draw_gallery(self, data, y, reason, max_rows)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned .npz file that holds no pickle."""
         arrays = {"mask": self.mask, "weights": self.weights, "scores": self.scores}

@@ -1,12 +1,15 @@
-"""`nnsel relabel`: apply reviewed suggestions to a copy of a table."""
+"""`nnsel relabel`: apply a review to a copy of a table, or to a new folder of links."""
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from nnsel.cli import options
+
+if TYPE_CHECKING:
+    from nnsel.data.tables import Table
 
 MAX_LISTED = 10
 
@@ -15,33 +18,50 @@ MAX_LISTED = 10
 def relabel(
     file: options.File,
     reviewed: Annotated[
-        Path, Argument(help="removed.csv or conflicts.csv from `nnsel select`, after review.")
+        Path,
+        Argument(
+            help="The file that review.html saved, or a reviewed removed.csv or conflicts.csv."
+        ),
     ],
-    out: Annotated[Path, Option(help="The corrected copy, in the format of FILE.")],
+    out: Annotated[
+        Path, Option(help="The corrected copy, in the format of FILE. For images, a new folder.")
+    ],
     new_labels: Annotated[
         bool, Option("--new-labels", help="Accept labels that the table does not have yet.")
     ] = False,
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Copy a table, with the targets in the reviewed file's nnsel_suggested column.
+    """Copy a table or a folder of images, with the reviewed labels and without the dropped rows.
 
-    Delete a line or blank its suggestion to leave that row as it is.
+    Every label in nnsel_suggested is applied, unless nnsel_decision says keep or drop.
     """
+    import numpy as np
+
     from nnsel.cli.inputs import check_not_input, open_input
     from nnsel.data.tables import open_table
     from nnsel.report.corrections import read_corrections
 
     check_not_input([out], file, reviewed)
-    table = open_input(file, **reading)
+    table: Any = open_input(file, **reading)
+    is_folder = hasattr(table, "link")
     suffix = "." + table.extension.removesuffix(".gz")
-    if not out.name.lower().removesuffix(".gz").endswith(suffix) or out.is_dir():
+    fits = out.name.lower().removesuffix(".gz").endswith(suffix) and not out.is_dir()
+    if not (is_folder or fits):
         raise ValueError(f"--out {out} is written in the input's format. Name a {suffix} file.")
-    changes = read_corrections(table, open_table(reviewed, text_columns=True), new_labels)
-    n_rows = len(table.frame)
-    table.write(out, range(n_rows), changes=changes)
+    changes, dropped = read_corrections(table, open_table(reviewed, text_columns=True), new_labels)
+    rows = np.setdiff1d(np.arange(table.n_rows), dropped)
+    if not len(rows):
+        raise ValueError(f"{reviewed.name} drops every row. Keep at least one.")
+    (table.link if is_folder else table.write)(out, rows, changes=changes)
     n_changed = len({row for texts in changes.values() for row in texts})
-    print(f"Changed {n_changed:,} of {n_rows:,} rows, and wrote {out}.")
+    drops = f", dropped {len(dropped):,}" if len(dropped) else ""
+    links = ", a folder of links to the images" if is_folder else ""
+    print(f"Changed {n_changed:,} of {table.n_rows:,} rows{drops}, and wrote {out}{links}.")
+    _print_moves(table, changes)
+
+
+def _print_moves(table: "Table", changes: dict[str, dict[int, str]]) -> None:
     for name, texts in changes.items():
         moves = Counter(zip(table.cells(list(texts))[name], texts.values(), strict=True))
         for (old, new), count in moves.most_common() if len(moves) <= MAX_LISTED else ():

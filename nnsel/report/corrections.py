@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,16 @@ import pandas as pd
 from nnsel._checks import suggest
 from nnsel.data.tables import Table
 from nnsel.data.target import guess_task
+from nnsel.report.decisions import (
+    CHECK,
+    DECISION,
+    DROP,
+    KEEP,
+    RELABEL,
+    check_signatures,
+    check_version,
+    read_decisions,
+)
 from nnsel.report.review import LABEL, ROW, SUGGESTED, TARGET, spell_marks
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
@@ -19,17 +29,54 @@ _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+.*|\d+:\d\d.*|\d+[-. ]+[^\W\d]{3}|[^\W\d
 _SHOWN_DIGITS = 1e-5  # It saves a long number as it shows it, as in 1.23457E+15.
 
 
-def read_corrections(table: Table, reviewed: Table, new_labels: bool) -> dict[str, dict[int, str]]:
-    """For each target column, the new text of each row that changes."""
-    lines = reviewed.frame.dropna(how="all")
+class Corrections(NamedTuple):
+    """For each target column, the new text of each row that changes; and the rows that go."""
+
+    changes: dict[str, dict[int, str]]
+    dropped: np.ndarray
+
+
+def read_corrections(table: Table, reviewed: Table, new_labels: bool) -> Corrections:
+    """What the reviewed file asks for. Refuses one that was made from another table."""
+    lines = _read_lines(reviewed)
+    check_version(lines, reviewed.path.name)
+    if ROW not in lines:
+        raise _lacks_columns(reviewed.path.name)
+    rows = _read_rows(lines[ROW], len(table.frame))
+    decisions = read_decisions(lines, rows)
+    lines.loc[decisions.isin([KEEP, DROP]), lines.columns.str.startswith(SUGGESTED)] = None
     if LABEL in lines and SUGGESTED in lines and TARGET not in lines:
         lines = _spread_one_hot(lines, table)
     targets = _find_targets(lines, table, reviewed.path.name)
-    rows = _read_rows(lines[ROW], len(table.frame))
-    _check_same_rows(table, lines, rows, list(targets.values()))
+    if CHECK in lines:
+        check_signatures(table, lines, rows)
+    else:
+        _check_same_rows(table, lines, rows, list(targets.values()))
+    changes = _read_changes(table, lines, rows, targets, new_labels, reviewed.separator)
+    return Corrections(changes, np.unique(rows[decisions == DROP]))
+
+
+def _read_lines(reviewed: Table) -> pd.DataFrame:
+    """The lines that hold anything. Where a line says relabel, even "N/A" is a label."""
+    lines = reviewed.frame.copy()
+    if DECISION in lines and SUGGESTED in lines:
+        written = reviewed.cells(np.arange(len(lines)))[SUGGESTED].astype("string").str.strip()
+        meant = (lines[DECISION] == RELABEL) & written.fillna("").ne("")
+        lines.loc[meant, SUGGESTED] = written[meant]
+    return lines.dropna(how="all")
+
+
+def _read_changes(
+    table: Table,
+    lines: pd.DataFrame,
+    rows: np.ndarray,
+    targets: dict[str, str],
+    new_labels: bool,
+    separator: str,
+) -> dict[str, dict[int, str]]:
     changes: dict[str, dict[int, str]] = {}
     for column, target in targets.items():
-        spelling = _Spelling(table, target, new_labels, reviewed.separator)
+        spelling = _Spelling(table, target, new_labels, separator)
         wanted: dict[int, str] = {}
         now = table.cells(rows)[target].where(table.frame[target].notna().to_numpy()[rows])
         shown = lines.get(target, now)
@@ -87,11 +134,11 @@ def _find_targets(lines: pd.DataFrame, table: Table, name: str) -> dict[str, str
     targets = {c: c.partition(":")[2] for c in lines if c.startswith(f"{SUGGESTED}:")}
     if SUGGESTED in lines and TARGET in lines and lines[TARGET].notna().any():
         targets = {SUGGESTED: lines[TARGET].dropna().iloc[0]}
-    if ROW not in lines or not (targets or lines.empty):
-        raise ValueError(
-            f"{name} lacks one of the columns {ROW}, {TARGET} and {SUGGESTED}. Pass the table "
-            "first, and then the removed.csv of `nnsel select --method label-noise`."
-        )
+    only_drops = DECISION in lines and not lines.filter(regex=f"^{SUGGESTED}").notna().any(
+        axis=None
+    )
+    if not (targets or lines.empty or only_drops):
+        raise _lacks_columns(name)
     for target in targets.values():
         if target not in table.frame:
             raise ValueError(
@@ -99,6 +146,14 @@ def _find_targets(lines: pd.DataFrame, table: Table, name: str) -> dict[str, str
                 "Pass the table that it was made from."
             )
     return targets
+
+
+def _lacks_columns(name: str) -> ValueError:
+    return ValueError(
+        f"{name} lacks one of the columns {ROW}, {TARGET} and {SUGGESTED}. Pass the table first, "
+        "and then the file that review.html saved, or removed.csv. To drop rows of that, write "
+        f"drop in a column {DECISION}."
+    )
 
 
 def _read_rows(texts: pd.Series, n_rows: int) -> np.ndarray:

@@ -52,7 +52,8 @@ def describe_removed(table: Table, y: Any, selection: Selection, rows: np.ndarra
     if "chance_wrong" in selection.details:
         columns[CHANCE] = selection.details["chance_wrong"][rows].astype(float).round(3)
     if y is not None and len(find_suspects(selection)):
-        columns |= _ask(y, selection, rows, spell_suggestions(table, y, selection, rows))
+        suggestions = spell_suggestions(table, y, selection, rows)
+        columns |= ask_for_corrections(y, selection, rows, suggestions)
     return pd.DataFrame(columns)
 
 
@@ -62,7 +63,8 @@ def describe_conflicts(y: Any, selection: Selection) -> tuple[np.ndarray, pd.Dat
     rows = np.flatnonzero(rivals >= 0)
     rows = rows[np.argsort(np.minimum(rows, rivals[rows]), kind="stable")]
     columns = {ROW: rows, "nnsel_conflicts_with": rivals[rows]}
-    return rows, pd.DataFrame(columns | _ask(y, selection, rows, _blank(y, selection, len(rows))))
+    columns |= ask_for_corrections(y, selection, rows, _blank(y, selection, len(rows)))
+    return rows, pd.DataFrame(columns)
 
 
 def spell_suggestions(table: Table, y: Any, selection: Selection, rows: np.ndarray) -> pd.DataFrame:
@@ -114,7 +116,7 @@ def _blank(y: Any, selection: Selection, n_rows: int) -> pd.DataFrame:
     return pd.DataFrame("", range(n_rows), names[:1] if _is_one_hot(y, selection) else names)
 
 
-def _ask(
+def ask_for_corrections(
     y: Any, selection: Selection, rows: np.ndarray, suggestions: pd.DataFrame
 ) -> dict[str, Any]:
     """Columns for corrections. They name their target, so that the file can travel alone."""

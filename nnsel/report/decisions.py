@@ -1,0 +1,74 @@
+"""The columns in which review.html saves what a person decided, and how they are checked."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nnsel._checks import suggest
+from nnsel.data.tables import Table
+from nnsel.report.review import ROW, SUGGESTED
+
+FORMAT_VERSION = 1
+DECISION, CHECK, VERSION = "nnsel_decision", "nnsel_check", "nnsel_version"
+KEEP, RELABEL, DROP = DECISIONS = ("keep", "relabel", "drop")
+
+
+def sign_rows(table: Table, rows: np.ndarray) -> list[str]:
+    """A short hash of each row. It starts with a letter, so that a spreadsheet leaves it alone."""
+    lines = table.cells(rows).astype(object).to_numpy().tolist()
+    if len(table.frame) == table.n_rows:
+        for name, column in table.frame.items():
+            on_disk = name == "path" and hasattr(table, "link")
+            if on_disk or column.dtype == object:
+                for line, cell in zip(lines, column.iloc[rows], strict=True):
+                    line.append(_measure_image(cell, on_disk))
+    texts = ([str(cell) if pd.isna(cell) is not True else "" for cell in line] for line in lines)
+    return ["r" + hashlib.sha256(ascii(line).encode()).hexdigest()[:15] for line in texts]
+
+
+def _measure_image(cell: Any, on_disk: bool) -> int:
+    """The bytes of an image, which tell it from another of the same name."""
+    if on_disk:
+        return os.path.getsize(cell) if os.path.isfile(cell) else 0
+    stored = cell.get("bytes") if isinstance(cell, Mapping) else cell
+    return len(stored) if isinstance(stored, bytes) else 0
+
+
+def check_version(lines: pd.DataFrame, name: str) -> None:
+    """Refuse a file that a newer page saved."""
+    if VERSION in lines and (pd.to_numeric(lines[VERSION], errors="coerce") > FORMAT_VERSION).any():
+        raise ValueError(f"A newer nnsel made the page that saved {name}. Upgrade nnsel.")
+
+
+def check_signatures(table: Table, lines: pd.DataFrame, rows: np.ndarray) -> None:
+    """Refuse lines that were decided on other rows than those that they now name."""
+    for row, saved, now in zip(rows, lines[CHECK], sign_rows(table, rows), strict=True):
+        if str(saved) != now:
+            raise ValueError(
+                f"The reviewed file does not fit {table.path.name}: row {row} is not the row that "
+                "was reviewed. Pass the input that the page was made from. If that has changed, "
+                "run nnsel select again, and load this file in the new page."
+            )
+
+
+def read_decisions(lines: pd.DataFrame, rows: np.ndarray) -> pd.Series:
+    """Each line's decision, or "" where it has none."""
+    decisions = lines.get(DECISION, pd.Series("", lines.index)).fillna("").str.strip().str.lower()
+    suggests = lines.filter(regex=f"^{SUGGESTED}").notna().any(axis=1)
+    made: dict[int, str] = {}
+    for row, decision, has_label in zip(rows.tolist(), decisions, suggests, strict=True):
+        if decision not in ("", *DECISIONS):
+            raise ValueError(
+                f"Row {row} has {DECISION} {decision!r}.{suggest(decision, DECISIONS)} "
+                "Write keep, relabel or drop, or leave it blank."
+            )
+        if decision == RELABEL and not has_label:
+            raise ValueError(f"Row {row} is to be relabeled. Write its label in {SUGGESTED}.")
+        meant = decision or (RELABEL if has_label else "")
+        if meant and made.setdefault(row, meant) != meant:
+            raise ValueError(f"Two lines with {ROW} {row} decide differently. Delete one.")
+    return decisions

@@ -1,0 +1,81 @@
+"""Nearest rows for a gallery, where the method names none and nothing was embedded."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from nnsel._threads import map_threads
+from nnsel.data.content import as_text, find_content, open_image
+from nnsel.data.encoder import Encoder
+from nnsel.data.splits import make_rng
+from nnsel.neighbors import knn_query
+from nnsel.report.cases import N_NEAREST
+
+MAX_POOL = {"image": 2_000, "text": 20_000, "": 200_000}
+SKETCH_SIDE, N_HASHES = 12, 1024
+MEASURES = {"image": "by their pixels", "text": "by their letters", "": "by their columns"}
+
+
+class Lookalikes:
+    """A search among the `n_rows` rows that `read` gives. `note` then says how it was made."""
+
+    def __init__(
+        self, read: Callable[[np.ndarray], pd.DataFrame], n_rows: int, scale: str | None
+    ) -> None:
+        self.read, self.n_rows, self.scale, self.note = read, n_rows, scale, ""
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        """For each of `rows`, the positions of its nearest rows, or -1."""
+        first = self.read(rows[:50])
+        content = find_content(first)
+        kind = next((k for k in ("image", "text") if k in content.values()), "")
+        kind = kind if len(content) * 2 >= first.shape[1] else ""  # Mostly a table.
+        pool = np.union1d(rows, make_rng(0).permutation(self.n_rows)[: MAX_POOL[kind]])
+        among = f", among {len(pool):,} of {self.n_rows:,} rows" * (len(pool) < self.n_rows)
+        if kind or among:
+            self.note = f"The nearest rows were found {MEASURES[kind]}{among}."
+        cells = self.read(pool)
+        names = [name for name in content if content[name] == kind]
+        if kind == "image":
+            points = np.stack(list(map_threads(_sketch, cells[names[0]].tolist(), None)))
+        elif kind == "text":
+            points = _count_letters([" ".join(map(as_text, each)) for each in cells[names].values])
+        else:
+            points = _encode(cells, content, self.scale)
+        found = find_nearest(points, np.searchsorted(pool, rows))
+        return np.where(found >= 0, pool[found], -1)
+
+
+def find_nearest(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The nearest other rows of each of `rows`, or -1. Points with a NaN take no part."""
+    usable = np.isfinite(points).all(axis=1) & (points.shape[1] > 0)
+    pool, asked = np.flatnonzero(usable), np.flatnonzero(usable[rows])
+    nearest = np.full((len(rows), N_NEAREST), -1)
+    if len(asked):
+        n_found = min(N_NEAREST + 1, len(pool))
+        found = pool[knn_query(points[pool], points[rows[asked]], n_found).indices]
+        for at, near in zip(asked, found, strict=True):
+            nearest[at, : n_found - 1] = near[near != rows[at]][: n_found - 1]
+    return nearest
+
+
+def _sketch(cell: Any) -> np.ndarray:
+    try:
+        image = open_image(cell, SKETCH_SIDE).resize((SKETCH_SIDE, SKETCH_SIDE))
+    except ValueError:
+        return np.full(3 * SKETCH_SIDE**2, np.nan, np.float32)
+    return np.asarray(image, np.float32).ravel()
+
+
+def _count_letters(texts: list[str]) -> np.ndarray:
+    counter = HashingVectorizer(analyzer="char_wb", ngram_range=(4, 4), n_features=N_HASHES)
+    return counter.transform(text[:1000] for text in texts).astype(np.float32).toarray()
+
+
+def _encode(cells: pd.DataFrame, content: dict[Any, str], scale: str | None) -> np.ndarray:
+    if (plain := cells.drop(columns=list(content))).columns.empty:
+        return np.empty((len(cells), 0))
+    return Encoder.fit(plain, scale, warn=False).transform(plain)
