@@ -158,6 +158,7 @@ def _make_form(
         for column, name in zip(asked.drop(columns=list(lead)), suggestions, strict=True)
     ]
     form = {"lead": list(lead), "fields": fields, "classes": None, "closed": LABEL in lead}
+    form["decimal"] = run.table.decimal
     if run.selector.task_ == "classification":
         form["classes"] = [[c["label"], names.get(c["label"], c["label"])] for c in run.classes]
     return form, lead.to_numpy().tolist(), suggestions.to_numpy().tolist()

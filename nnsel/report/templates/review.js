@@ -151,8 +151,9 @@ function ask(item) {
       if (form.classes) input.oninput = listClasses;
       else input.value = (item.suggested ?? item.given)[at];
       if (!form.classes && !field.marks) {
-        input.pattern = String.raw`\s*[+\-]?(\d+[.,]?\d*|[.,]\d+)([eE][+\-]?\d+)?\s*`;
-        input.title = "A number";
+        const mark = `[${form.decimal}]`; // The other mark could be meant to set off thousands.
+        input.pattern = String.raw`\s*[+\-]?(\d+${mark}?\d*|${mark}\d+)([eE][+\-]?\d+)?\s*`;
+        input.title = `A number, such as 1250${form.decimal}5`;
       }
       Object.assign(input, { required: !form.classes, autocomplete: "off" });
       label.append(form.classes ? "Type a part of the label, or choose one" : field.name, input);
@@ -220,8 +221,7 @@ function save() {
     $("message").textContent = "There is nothing to save yet. Decide on a row first.";
     return;
   }
-  // With semicolons, `nnsel relabel` reads a comma in a number as the decimal mark.
-  const commas = !form.classes && done.some((item) => item.choice.values.join("").includes(","));
+  const separator = form.decimal === "," ? ";" : ",";
   const lines = [
     ["nnsel_row", "nnsel_decision", ...form.fields.map((field) => field.column), ...form.lead,
      "nnsel_reason", "nnsel_about", "nnsel_check", "nnsel_version"],
@@ -230,7 +230,7 @@ function save() {
       reason, about, check, version,
     ]),
   ];
-  const text = lines.map((line) => `${line.map(quote).join(commas ? ";" : ",")}\r\n`).join("");
+  const text = lines.map((line) => `${line.map(quote).join(separator)}\r\n`).join("");
   const href = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: "reviewed.csv" }).click();
   const isNew = (item) => item.choice.values.some((value) => !classNames.has(value));
