@@ -4,12 +4,13 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pandas as pd
 
 from nnsel._checks import suggest
 from nnsel.data.tables import Table, open_table
+from nnsel.data.tables.image_folder import ImageFolderTable
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ def load_inputs(
     group: str | None = None,
     time: str | None = None,
     needs_target: bool = True,
+    target_optional: bool = False,
     **reading: Any,
 ) -> Inputs:
     """Read `file`; `reading` goes to `open_input`. No column with a role stays among the inputs.
@@ -49,15 +51,15 @@ def load_inputs(
     table = file if isinstance(file, Table) else open_input(file, unread, **reading)
     frame = table.frame
     targets = find_columns(frame, target, "--target")
-    if not targets and needs_target:
+    ignored = find_columns(frame, ignore, "--ignore")
+    if not targets and isinstance(table, ImageFolderTable):
+        targets = [name for name in frame.attrs.get("outputs", ()) if name not in ignored]
+    elif not targets and needs_target:
         targets = list(frame.attrs.get("outputs", ()))
-        if not targets:
-            raise ValueError(
-                f"Name the column to predict, as in --target {str(frame.columns[-1])!r}."
-            )
+    if not targets and needs_target and not target_optional:
+        refuse_no_target(table)
     options = {"--weight": weight, "--group": group, "--time": time}
     roles = {flag: find_column(frame, name, flag) for flag, name in options.items() if name}
-    ignored = find_columns(frame, ignore, "--ignore")
     for name in targets:
         if name in ignored or name in roles.values():
             raise ValueError(f"The target {name!r} is named by another option too. Use it once.")
@@ -68,6 +70,17 @@ def load_inputs(
         )
     y = frame[targets[0] if len(targets) == 1 else targets] if targets else None
     return Inputs(table, X, y, *(frame[roles[flag]] if flag in roles else None for flag in options))
+
+
+def refuse_no_target(table: Table) -> NoReturn:
+    """Say how this input gets a target."""
+    if isinstance(table, ImageFolderTable):
+        raise ValueError(
+            f"{table.path} has no class folders, so its images have no labels. Put each class in "
+            "a folder, or use auto, coverage or near-duplicates, which need none."
+        )
+    last = str(table.frame.columns[-1])
+    raise ValueError(f"Name the column to predict, as in --target {last!r}.")
 
 
 def open_input(

@@ -16,7 +16,9 @@ def _option(panel: str | None, text: str, *names: str, metavar: str | None = Non
     return Option(*names, help=text, rich_help_panel=panel, metavar=metavar)
 
 
-File = Annotated[Path, Argument(help="A CSV, TSV, Parquet, xlsx, ARFF, KEEL or .npy table.")]
+File = Annotated[
+    Path, Argument(help="A table (CSV, Parquet, JSON Lines, xlsx, ARFF, KEEL, .npy), or images.")
+]
 Targets = Annotated[
     list[str] | None,
     _option(None, "The column to predict. Repeat it for several outputs.", metavar="COL"),

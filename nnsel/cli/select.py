@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,6 +22,10 @@ def _verdict(text: str, metavar: str | None = None) -> Any:
     return Option(help=text, rich_help_panel="Verdict", metavar=metavar)
 
 
+def _content(text: str, metavar: str) -> Any:
+    return Option(help=text, rich_help_panel="Images and texts", metavar=metavar)
+
+
 @options.with_reading_options
 def select(
     file: options.File,
@@ -30,7 +35,7 @@ def select(
     ] = "auto",
     keep: options.Keep = None,
     model: Annotated[
-        str | None, Option(help="Who learns from the rows: mlp (default), knn, 1nn or boosting.")
+        str | None, Option(help="Who learns from the rows: mlp, linear, knn, 1nn or boosting.")
     ] = None,
     scoring: options.Scoring = None,
     settings: options.Settings = None,
@@ -41,6 +46,21 @@ def select(
         str | None, Option(help="Columns to keep: a share or a count.", metavar="K")
     ] = None,
     out: Annotated[Path, Option(help="The folder for the results.")] = Path("nnsel-select"),
+    encoder: Annotated[
+        str | None, _content("What embeds them: a hub's name, a folder, or tfidf.", "NAME")
+    ] = None,
+    embed: Annotated[
+        list[str] | None, _content("Embed this column, beside the others. Repeatable.", "COL")
+    ] = None,
+    against: Annotated[
+        Path | None, _content("A test set: remove the rows that repeat one of its rows.", "FILE")
+    ] = None,
+    like: Annotated[
+        Path | None, _content("Examples: prefer the rows that resemble them.", "FILE")
+    ] = None,
+    links: Annotated[
+        Path | None, _content("Also write the kept images as a new folder of links.", "DIR")
+    ] = None,
     verdict: Annotated[bool, _verdict("Cross-validate beside random rows and all rows.")] = True,
     max_rows: Annotated[
         int | None,
@@ -62,6 +82,7 @@ def select(
     """Choose the rows worth learning from, with a reason for each row that goes."""
     from nnsel._cluster import use_cluster
     from nnsel.cli.inputs import check_not_input, load_inputs
+    from nnsel.cli.select_content import check_takers, find_compared, find_linked, settle_content
     from nnsel.cli.select_folder import open_in_partitions
     from nnsel.cli.select_output import print_files, print_run
     from nnsel.cli.select_verdict import Judging
@@ -72,35 +93,45 @@ def select(
     check_count("max_rows", max_rows or MIN_ROWS, MIN_ROWS)
     shared: dict[str, Any] = {"keep": options.parse_keep(keep), "random_state": random_state}
     shared |= {"task": task, "n_jobs": n_jobs, "device": device, "progress": True}
+    compared = find_compared(against=against, like=like)
+    shared |= {"encoder": encoder, "embed": embed, **compared}
     given = {name: value for name, value in shared.items() if value not in (None, "auto")}
     given |= options.parse_settings(settings)
+    allow_own_methods([method])
+    check_takers(method, compared)
     if columns is None and keep_columns is None:
         selector = _make_selector(method, model, scoring, given)
     else:
         given |= {"columns": columns or "mrmr", "keep_columns": options.parse_keep(keep_columns)}
         selector = _make_selector_of_columns(method, model, scoring, given)
-    folder = open_in_partitions(file, partition_size)
+    folder = open_in_partitions(file, partition_size, bool(embed or encoder), target)
     if folder is not None and ("columns" in given or reading):
         raise ValueError(
             f"{file} is selected in partitions, which rules out --columns and the options for "
             "reading. Leave them out, or load it whole with --partition-size 0."
         )
-    if not target and selector.needs_target and file.suffix.lower() == ".npy":
+    optional = selector.target_optional
+    if not target and selector.needs_target and not optional and file.suffix.lower() == ".npy":
         raise ValueError(
             f"{method} needs --target, the column to predict, such as column_1. For embeddings "
             "without one, use --method near-duplicates, or --method coverage --keep K."
         )
     with use_cluster(scheduler):
         roles: dict[str, Any] = {"ignore": ignore, "weight": weight, "group": group, "time": time}
-        data = load_inputs(
-            folder or file, target, needs_target=selector.needs_target, **roles, **reading
-        )
-        check_not_input(plan_folder(out, data.table.extension), file)
+        roles |= {"needs_target": selector.needs_target, "target_optional": optional}
+        data = settle_content(load_inputs(folder or file, target, **roles, **reading), selector)
+        planned = plan_folder(out, data.table.extension)
+        check_not_input(planned, file, *map(Path, compared.values()))
+        linked = find_linked(data.table, links, out)
         judging = Judging(verdict, model, scoring, "auto" if max_rows is None else max_rows or None)
         run = _run(data, selector, method, partition_size, judging)
     names = write_folder(run, out)
+    if linked and links:
+        linked.link(links, run.selection.indices)
     print_run(run, verdict, wants_curve=find_keep(selector) is None and method != "none")
     print_files(run, file, out, names)
+    if links:
+        print(f"Wrote {links}{os.sep}: links to the kept images.")
 
 
 def allow_own_methods(methods: list[str]) -> None:
@@ -116,7 +147,6 @@ def _make_selector(
     from nnsel.evaluation.methods import load_method, make_method
     from nnsel.selectors.base import Selector
 
-    allow_own_methods([method])
     if not isinstance(load_method(method), str | Selector):
         raise ValueError(f"{method} is no nnsel Selector. `nnsel compare` takes samplers too.")
     return make_method(method, settings, None if model is None else Judge.parse(model), scoring)
@@ -151,6 +181,7 @@ def _run(
     """Check all that can be checked, select, and then judge."""
     from nnsel.cli.inputs import tell
     from nnsel.cli.select_folder import assign_roles, make_run
+    from nnsel.data.embedded import Embedded
     from nnsel.data.tables.parquet_folder import ParquetFolder
     from nnsel.report.run import Run
     from nnsel.selectors.folder import fit_folder
@@ -162,7 +193,14 @@ def _run(
         tell(f"Selecting from {size} with {method}, about {rows.partition_size:,} rows at a time.")
         fit_folder(selector, rows)
         return make_run(rows, selector, judging.judge(selector), judging.leaks)
-    judging = judging.prepare(data, selector, None)
-    tell(f"Selecting from {size} with {method}.")
-    selector.fit(data.X, data.y, **data.roles)
-    return Run(data.table, data.X, data.y, selector, judging.judge(selector), judging.leaks)
+    # Once, for the selection and every fold of the verdict.
+    judged = judging.wanted and data.y is not None and selector.encoder is not None
+    X = selector._read_content(data.X, data.y, data.roles, judged)
+    embedded = X if isinstance(X, Embedded) else None
+    if embedded and hasattr(selector, "keep_columns"):
+        raise ValueError("--columns is for tables, not for embeddings. Leave it out.")
+    judging = judging.prepare(replace(data, X=X), selector, None)
+    tell(f"Selecting from {f'{len(data.X):,} rows' if embedded else size} with {method}.")
+    selector.fit(X, data.y, **data.roles)
+    verdict = judging.judge(selector)
+    return Run(data.table, data.X, data.y, selector, verdict, judging.leaks, embedded=embedded)

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from nnsel.cli.inputs import Inputs
+from nnsel.cli.inputs import Inputs, find_columns
+from nnsel.data.content import choose_content
 from nnsel.data.splits import make_rng
+from nnsel.data.tables.image_folder import holds_images
 from nnsel.data.tables.parquet_folder import ParquetFolder
 from nnsel.evaluation.verdict import Verdict
 from nnsel.report.row_map import MAX_POINTS
@@ -14,17 +16,35 @@ from nnsel.selectors.base import Selector
 from nnsel.selectors.folder_rows import FolderRows, size_partitions
 
 
-def open_in_partitions(file: Path, size: int | None) -> ParquetFolder | None:
-    """The input left on disk, if it is a folder of several partitions or `size` asks for that."""
+def open_in_partitions(
+    file: Path, size: int | None, embeds: bool, target: list[str] | None
+) -> ParquetFolder | None:
+    """The input left on disk, if it is a folder of several partitions or `size` asks for that.
+
+    Texts and images that are embedded, and columns of vectors, are never cut into partitions.
+    """
     if size == 0 or (size is None and not file.is_dir()):
         return None
-    if file.is_file() and file.suffix.lower() not in (".parquet", ".pq"):
+    is_images = file.is_dir() and holds_images(file)
+    if is_images and size is None:
+        return None
+    if is_images or (file.is_file() and file.suffix.lower() not in (".parquet", ".pq")):
         raise ValueError(
             f"--partition-size is for Parquet, which {file.name} is not. Convert it, or use "
             "--method partition."
         )
     folder = ParquetFolder(file)
-    return folder if folder.n_rows > size_partitions(folder, size) else None
+    if folder.n_rows <= size_partitions(folder, size):
+        return None
+    head = folder.frame.drop(columns=find_columns(folder.frame, target, "--target"))
+    if not embeds and not choose_content(head, None, bool(target), False).kinds:
+        return folder
+    if size is not None:
+        raise ValueError(
+            "Texts, images and columns of vectors are not selected in partitions. "
+            "Leave --partition-size out."
+        )
+    return None
 
 
 def assign_roles(folder: ParquetFolder, data: Inputs, size: int | None) -> FolderRows:

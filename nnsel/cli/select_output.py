@@ -10,7 +10,7 @@ from nnsel.evaluation.markup import write_text
 from nnsel.report.review import describe_review, find_suspects
 from nnsel.report.run import Run
 
-MAX_LISTED, MAX_COLUMNS = 12, 30
+MAX_LISTED, MAX_COLUMNS, MAX_FAULTS = 12, 30, 3
 
 
 def print_run(run: Run, wants_verdict: bool, wants_curve: bool) -> None:
@@ -47,6 +47,11 @@ def _print_counts(run: Run, guessed: bool) -> None:
         print(run.strategy)
     if reasons := selection.count_reasons():
         print(f"Removed: {_join([f'{count:,} {reason}' for reason, count in reasons.items()])}.")
+    faults = [fault for fault in selection.details.get("fault", ()) if fault]
+    for fault in faults[:MAX_FAULTS]:
+        print(f"  {fault}")
+    if len(faults) > MAX_FAULTS:
+        print(f"  removed.csv has the cause for all {len(faults):,} rows that cannot be read.")
     if gone := run.removed_columns:
         print(f"Removed {len(gone):,} of {run.X.shape[1]:,} columns: {_join(gone)}.")
     search = selection.info.get("neighbors", {})
@@ -68,7 +73,12 @@ def print_files(run: Run, file: Path, out: Path, names: list[str]) -> None:
         print("The kept rows have unequal weights. Train with weights.csv: a line for each.")
     if review := describe_review(run.selection):
         print(review)
-    if "suggested" in run.selection.details and len(find_suspects(run.selection)):
+    if "review.html" in names:
+        print(
+            f"Open {out / 'review.html'} and save your decisions. "
+            f"Then: nnsel relabel {file} reviewed.csv --out NEW"
+        )
+    elif "suggested" in run.selection.details and len(find_suspects(run.selection)):
         print(
             f"To apply reviewed suggestions: nnsel relabel {file} {out / 'removed.csv'} --out NEW"
         )

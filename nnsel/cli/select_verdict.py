@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nnsel.cli.inputs import Inputs, tell
+from nnsel.data.embedded import Embedded
 from nnsel.data.rows import Rows
 from nnsel.data.scoring import choose_metrics
 from nnsel.evaluation.dataset import Dataset, JudgedRows
@@ -41,6 +42,8 @@ class Judging:
             if self.scoring is not None:
                 raise ValueError("--scoring measures how well a target is predicted. Add --target.")
             return self
+        if isinstance(data.X, Embedded) and data.X.vectors is None:
+            return replace(self, fault="it needs vectors, and this method does not. Add --encoder.")
         with warnings.catch_warnings(action="ignore"):  # The selection itself will give them.
             try:
                 return self._prepare(data, make_selector(selector), folder)

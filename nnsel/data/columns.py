@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from nnsel.data.records import describe_cells
+
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"datetime64", "datetime", "date"}
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|row|no|nr)$|^id[\W_]|^unnamed)|[a-z]I[dD]$")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|row|no|nr)$|^id[\W_]|^unnamed)|[a-z]I[dD]$")
 
 
 def describe_column(column: pd.Series) -> str:
@@ -29,6 +31,8 @@ def describe_column(column: pd.Series) -> str:
         return "number"
     if kind in _DATES:
         return "date"
+    if cells.dtype == object and kind != "string" and describe_cells(cells.to_numpy()):
+        return "text"  # Images, chats and vectors are as little use to a table's encoder.
     if kind == "complex" or not isinstance(cells.iloc[0], Hashable):
         raise ValueError(
             f"Column {column.name!r} holds values such as {cells.iloc[0]!r:.40}. "
@@ -45,7 +49,7 @@ def _looks_like_row_key(numbers: pd.Series) -> bool:
     """Whole numbers that never repeat, and are named like an id or count up by one."""
     if len(numbers) < 10:
         return False
-    if _ID_NAME.search(str(numbers.name)):
+    if ID_NAME.search(str(numbers.name)):
         return bool(numbers.is_unique)
     is_year = 1000 < numbers.iloc[0] < numbers.iloc[-1] < 2200
     return len(numbers) >= 50 and not is_year and bool((np.diff(numbers.to_numpy()) == 1).all())

@@ -10,11 +10,13 @@ import pandas as pd
 from nnsel._checks import check_choice, suggest
 from nnsel.data.columns import describe_column, read_categories, read_numbers
 from nnsel.data.inputs import as_dense, as_frame, as_table, check_dense_size
+from nnsel.data.records import describe_cells
 
 SCALES = ("standard", "minmax", "robust", None)
 MAX_LEVELS = 64
 MAX_MAGNITUDE = 1e150  # The square of a larger number overflows.
 _LEFT_OUT = {"id": "looks like an id", "text": "holds free text", "empty": "is empty"}
+_HOLDS = {"image": "holds images", "chat": "holds chats", "vectors": "holds vectors"}
 _BLOCK_CELLS = 4_000_000
 
 
@@ -53,8 +55,8 @@ class Encoder:
         for start in range(0, len(numeric), step):
             encoder._learn_numbers(encoder._read(table, numeric[start : start + step]), scale)
         encoder.levels = [_common_levels(table.iloc[:, at]) for at in encoder._find("category")]
-        for name, why in encoder.left_out.items() if warn else ():
-            warnings.warn(f"Column {name!r} {why}, so it is not learned from.", stacklevel=2)
+        if warn:
+            warn_of_left_out(encoder, table)
         return encoder
 
     def transform(self, X: Any) -> np.ndarray:
@@ -161,6 +163,15 @@ class Encoder:
             self.center.append(float(center))
             self.spread.append(float(spread))
             self.fill.append(float(mean))
+
+
+def warn_of_left_out(encoder: Encoder, table: Any, embeddable: bool = False) -> None:
+    """Name each column that is not encoded, and with `embeddable` the way to use it."""
+    for name, why in encoder.left_out.items():
+        why = _HOLDS.get(describe_cells(table[name].to_numpy()), why)
+        can_embed = embeddable and why.startswith("holds")
+        remedy = f" --embed {name} (embed={name!r}) adds it." if can_embed else ""
+        warnings.warn(f"Column {name!r} {why}, so it is not learned from.{remedy}", stacklevel=3)
 
 
 def check_magnitudes(table: Any, rows: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """Accept arrays, tensors, sparse matrices and DataFrames, and give back the type that came."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from nnsel._checks import check_memory
+from nnsel.data.records import as_cells, describe_cells
 
 
 def to_pandas_or_numpy(values: Any) -> Any:
@@ -101,5 +103,20 @@ def fingerprint(*inputs: Any) -> str:
 
 
 def _hash_column(column: pd.Series) -> np.ndarray:
+    if column.dtype == object and describe_cells(column.to_numpy()):
+        column = as_cells(map(_spell_content, column))
     hashable = column.astype(str) if column.dtype == object else column
     return pd.util.hash_pandas_object(hashable, index=False).to_numpy()
+
+
+def _spell_content(cell: Any) -> Any:
+    """What stands for a cell in a hash. The text of an array is cut, and an image's is no use."""
+    if isinstance(cell, Mapping):
+        cell = cell.get("bytes") or cell.get("path")
+    elif hasattr(cell, "getbands"):  # Its pixels may not be readable, or far too many.
+        return f"{getattr(cell, 'filename', '')} {cell.mode} {cell.size}"
+    elif hasattr(cell, "ndim") and (array := to_pandas_or_numpy(cell)).dtype != object:
+        cell = array.tobytes()
+    if isinstance(cell, bytes):
+        return hashlib.sha256(cell).hexdigest()
+    return cell.encode(errors="replace").decode() if isinstance(cell, str) else cell

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
+from nnsel.data.embedded import Embedded
 from nnsel.data.encoder import check_magnitudes
 from nnsel.data.folds import Folds, find_strata
+from nnsel.data.forms import FAULTS
 from nnsel.data.inputs import as_table, take_rows, to_pandas_or_numpy
 from nnsel.data.target import Target, as_outputs
 
@@ -24,7 +26,9 @@ class Rows:
         weights: Finite and not negative, or None.
         groups, time: Codes from 0, or None. Those of `time` rise with it.
         always_keep: True for the rows that must stay.
-        usable: True for the rows with a target and some weight.
+        usable: True for the rows with a target and some weight, and no fault.
+        faults: "reason: exact cause" for each row that cannot be read. None if there is none.
+        embedded: What was read of the table's texts, images or vectors, or None.
     """
 
     table: Any
@@ -34,6 +38,8 @@ class Rows:
     time: np.ndarray | None
     always_keep: np.ndarray
     usable: np.ndarray
+    faults: np.ndarray | None = None
+    embedded: Embedded | None = None
 
     @classmethod
     def check(
@@ -47,12 +53,16 @@ class Rows:
         time: Any = None,
     ) -> "Rows":
         """The arguments of a `fit`, or a `ValueError` that says what is wrong with them."""
-        table = as_table(X)
+        embedded = X if isinstance(X, Embedded) else None
+        table = as_table(X) if embedded is None else embedded.table
+        faults = find_faults(table) if embedded is None else embedded.faults
         n_rows = table.shape[0]
         weights = _check_weights(sample_weight, n_rows)
         forced = _check_mask(always_keep, n_rows)
         outputs = None if y is None else as_outputs(y)
         usable = _find_usable(n_rows, outputs, weights)
+        if (unread := faults.astype(bool)).any() and not (usable := usable & ~unread).any():
+            raise ValueError(f"No row with a target can be read ({faults[unread][0]}). Mend them.")
         if groups is not None and time is not None:
             raise ValueError(
                 "Rows are held out by group or by time, not both. Pass one of groups (--group) "
@@ -60,10 +70,12 @@ class Rows:
             )
         groups = None if groups is None else _code_column("groups", groups, usable)
         time = None if time is None else _code_column("time", time, usable)
-        rows = cls(table, outputs, weights, groups, time, forced, usable)
+        known = faults if unread.any() else None
+        rows = cls(table, outputs, weights, groups, time, forced, usable, known, embedded)
         for row in np.flatnonzero(forced & ~usable):
             raise ValueError(
-                f"always_keep holds row {row}, which has {rows.reasons[row]}. Unmark it."
+                f"always_keep holds row {row}, which has {faults[row] or rows.reasons[row]}. "
+                "Unmark it."
             )
         return rows
 
@@ -81,7 +93,11 @@ class Rows:
     def reasons(self) -> np.ndarray:
         """For each row, why it would not be usable."""
         known = np.ones(self.n_rows, bool) if self.y is None else self.y.notna().all(axis=1)
-        return np.array(["no target", "zero weight"], object)[np.asarray(known, np.int8)]
+        reasons = np.array(["no target", "zero weight"], object)[np.asarray(known, np.int8)]
+        if self.faults is not None:
+            unread = np.flatnonzero(self.faults)
+            reasons[unread] = [fault.partition(":")[0] for fault in self.faults[unread]]
+        return reasons
 
     @property
     def given_y(self) -> Any:
@@ -114,12 +130,21 @@ class Rows:
             if codes is not None and has_fit_parameter(estimator, name):
                 given[name] = codes if np.ptp(codes[self.usable]) else None
         known = {name: values for name, values in given.items() if values is not None}
-        return estimator.fit(self.table, self.given_y, **known)
+        return estimator.fit(self.embedded or self.table, self.given_y, **known)
 
     def warn_of_missing_targets(self) -> None:
         """Tell how many rows are left out for having no target."""
         if n_missing := (self.reasons == "no target").sum():
             warnings.warn(f"{n_missing:,} rows have no target, and are left out.", stacklevel=3)
+
+
+def find_faults(table: Any) -> np.ndarray:
+    """For each row, the fault for which a reader left it blank, or ""."""
+    faults = np.full(table.shape[0], "", object)
+    if isinstance(table, pd.DataFrame) and (known := table.attrs.get(FAULTS)):
+        for row in np.flatnonzero(table.isna().all(axis=1)):
+            faults[row] = known.get(table.index[row], "")
+    return faults
 
 
 def _check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:

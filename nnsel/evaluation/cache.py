@@ -15,9 +15,11 @@ from nnsel._archives import to_json_value
 from nnsel.data.inputs import fingerprint
 from nnsel.evaluation.per_row import is_ours
 from nnsel.evaluation.trial import Result
+from nnsel.selectors.base import Selector
 
 CACHE_FILE = "cells.jsonl"
 FORMAT_VERSION = 1
+_NEWER = ("scoring", "encoder", "embed")  # Older caches lack these settings.
 _NO_EFFECT = ("n_jobs", "progress", "verbose")
 
 
@@ -97,8 +99,9 @@ def _describe(value: Any, seen: set[int]) -> Any:
     if id(value) in seen:
         return repr(type(value))
     used = {name: each for name, each in settings.items() if name not in _NO_EFFECT}
-    if is_ours(type(value)) and used.get("scoring", "") is None:  # Older caches lack the setting.
-        del used["scoring"]
+    for name in _NEWER if isinstance(value, Selector) or is_ours(type(value)) else ():
+        if used.get(name, "") is None and (name != "scoring" or is_ours(type(value))):
+            del used[name]
     return [_describe(type(value), seen), _describe(used, seen | {id(value)})]
 
 

@@ -1,13 +1,14 @@
 """A data set as the user gives it, and as folds are cut from it."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nnsel.data.encoder import Encoder
+from nnsel.data.embedded import Embedded
+from nnsel.data.encoder import Encoder, warn_of_left_out
 from nnsel.data.folds import Folds, find_strata
 from nnsel.data.inputs import as_dense, as_table
 from nnsel.data.rows import Rows
@@ -50,12 +51,18 @@ class JudgedRows:
         kinds: What each of `columns` holds, in the words of `describe_column`.
     """
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, embeddable: bool = False) -> None:
         if data.y is None:
             raise ValueError("A subset is judged by how well it predicts a target. Pass y.")
-        table, self.kinds, self.numbers = _settle_columns(as_table(data.X))
+        if isinstance(data.X, Embedded):
+            given, table, self.kinds = _settle_embedded(data.X)
+            self.numbers = table.to_numpy() if given.content else None
+        else:
+            table, self.kinds, self.numbers = _settle_columns(as_table(data.X), embeddable)
+            given = table
+        self._table = table
         self.given = Rows.check(
-            table,
+            given,
             data.y,
             sample_weight=data.sample_weight,
             always_keep=data.always_keep,
@@ -96,23 +103,42 @@ class JudgedRows:
     @property
     def inputs(self) -> Any:
         """The table, in the form that is quickest to encode."""
-        return self.given.table if self.numbers is None else self.numbers
+        return self._table if self.numbers is None else self.numbers
+
+    @property
+    def content(self) -> str:
+        """What the inputs stand for where they are one embedding, and else ""."""
+        return self.given.embedded.content if self.given.embedded else ""
 
 
-def _settle_columns(table: Any) -> tuple[Any, list[str], np.ndarray | None]:
+def _settle_embedded(embedded: Embedded) -> tuple[Embedded, pd.DataFrame, list[str]]:
+    """What a selector gets, the judge's table, and its kinds. No single number can be a leak."""
+    table = pd.DataFrame(embedded.vectors).add_prefix("nnsel_vector_")
+    kinds = ["text"] * table.shape[1]
+    if embedded.others is None:
+        return embedded, table, kinds
+    others, other_kinds, _ = _settle_columns(embedded.others, True)
+    table = pd.concat([others.reset_index(drop=True), table], axis=1)
+    return replace(embedded, others=others), table, other_kinds + kinds
+
+
+def _settle_columns(table: Any, embeddable: bool) -> tuple[Any, list[str], np.ndarray | None]:
     """The table with its columns' kinds fixed, those kinds, and an array if it holds only numbers.
 
     What a column holds is told once: in a fold, a row counter has gaps and would pass for an input.
     """
     if not isinstance(table, pd.DataFrame):
         return table, ["number"] * table.shape[1], as_dense(table)
-    encoder = Encoder.fit(table)
+    encoder = Encoder.fit(table, warn=False)
+    warn_of_left_out(encoder, table, embeddable)
     kinds = dict(zip(encoder.columns, encoder.kinds, strict=True))
     table = table.drop(columns=[name for name in kinds if kinds[name] in ("id", "empty")])
     left = [kinds[name] for name in table]
     if all(dtype.kind in "fiu" for dtype in table.dtypes):
         numbers = table.to_numpy(float, na_value=np.nan)  # In one block, rows are quick to take.
-        return pd.DataFrame(numbers, table.index, table.columns), left, numbers
+        settled = pd.DataFrame(numbers, table.index, table.columns)
+        settled.attrs = table.attrs
+        return settled, left, numbers
     categories = [name for name in table if kinds[name] == "category"]
     counts = [name for name in table if kinds[name] == "number" and table[name].dtype.kind in "iu"]
     dtypes = dict.fromkeys(categories, "category") | dict.fromkeys(counts, float)

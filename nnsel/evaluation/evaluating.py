@@ -11,11 +11,12 @@ import pandas as pd
 from nnsel._checks import check_count
 from nnsel._cluster import map_work
 from nnsel._progress import progress_bar
+from nnsel.data.forms import split_input
 from nnsel.data.inputs import take_rows
 from nnsel.evaluation.curve import advise, plan_curve, trace_curve
 from nnsel.evaluation.dataset import Dataset, JudgedRows
 from nnsel.evaluation.folds import Fold
-from nnsel.evaluation.judge import Judge
+from nnsel.evaluation.judge import LINEAR, Judge
 from nnsel.evaluation.leaks import describe_leaks
 from nnsel.evaluation.methods import find_keep, make_method, name_method
 from nnsel.evaluation.per_row import warn_of_undeclared
@@ -26,13 +27,14 @@ from nnsel.evaluation.verdict import RANDOM_COLUMNS, SUBSETS, Verdict
 from nnsel.selectors.base import Selector
 from nnsel.selectors.learners import takes_weights
 from nnsel.selectors.quota import count_keep
+from nnsel.selectors.registry import make_selector
 
 N_DRAWS = 3
 
 
 def evaluate(
     X: Any,
-    y: Any,
+    y: Any = None,
     method: Any = "auto",
     *,
     model: Any = None,
@@ -57,7 +59,8 @@ def evaluate(
     Args:
         method: A name, "module:Class", a `Selector`, or an imbalanced-learn sampler.
         model: The judge: "mlp", "knn", "boosting", a name such as "1nn", or an estimator. A
-            method given by name gets it too. By default the method's own model, or else "mlp".
+            method given by name gets it too. By default the method's own model, or else "mlp";
+            for texts, images and a column of vectors "linear", a linear probe on the vectors.
         scoring: A scikit-learn scorer or its name, which then decides. A method given by name gets
             it too. By default the method's own, or else one that suits the target.
         keep: A share or a count of the input rows. A count is scaled to each fold.
@@ -71,10 +74,16 @@ def evaluate(
     """
     settings |= {} if keep is None else {"keep": keep}
     chooser = make_method(method, settings, None if model is None else Judge.parse(model), scoring)
+    X, y = split_input(X, y)
     if task == "auto" and y is not None and isinstance(chooser, Selector):
         task = chooser.choose_task(y) or task
-    per_row = {"sample_weight": sample_weight, "always_keep": always_keep, "y_true": y_true}
-    rows = JudgedRows(Dataset(X, y, task=task, groups=groups, time=time, **per_row))
+    roles = {"sample_weight": sample_weight, "always_keep": always_keep}
+    roles |= {"groups": groups, "time": time}
+    if y is not None:
+        reader = chooser if isinstance(chooser, Selector) else make_selector("random")
+        reader = make_selector(reader, task=task, progress=progress, n_jobs=reader.n_jobs or n_jobs)
+        X = reader._read_content(X, y, roles, judged=True)
+    rows = JudgedRows(Dataset(X, y, task=task, y_true=y_true, **roles), embeddable=True)
     _check_sizes(rows, chooser, sizes)
     warn_of_undeclared(chooser, rows.n_rows)
     options = {"cv": cv, "max_rows": max_rows, "random_state": random_state}
@@ -185,6 +194,13 @@ def _pool_probabilities(plan: Plan, results: list[dict[str, Result]]) -> dict[st
 
 def _write_notes(verdict: Verdict, plan: Plan, results: list[dict[str, Result]]) -> list[str]:
     notes, rows, folds = [], plan.rows, plan.folds
+    if (embedded := rows.given.embedded) and rows.content:
+        judge = "a linear probe" if verdict.model == LINEAR else verdict.model
+        source = f" of {' and '.join(embedded.encoders)}" if embedded.encoders else ""
+        notes.append(
+            f"The judge is {judge} on the vectors{source}. A network that learns from the raw "
+            "data may rank the subsets differently."
+        )
     largest = max(folds, key=lambda fold: fold.n_whole)
     if len(largest.train) < largest.n_whole:
         notes.append(

@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import clone
 
 from nnsel._checks import suggest
-from nnsel.evaluation.judge import Judge
+from nnsel.evaluation.judge import LINEAR, Judge
 from nnsel.evaluation.per_row import is_ours
 from nnsel.selectors.base import Selector
 from nnsel.selectors.chain import Chain
@@ -31,7 +31,7 @@ def make_method(
         for step in selector, *_steps(selector):
             if "scoring" in step.get_params(deep=False):
                 step.set_params(scoring=scoring)
-    if named and judge is not None and "model" not in settings:
+    if named and judge is not None and judge.name != LINEAR and "model" not in settings:
         for step in _steps(selector):
             own = step.get_params(deep=False)
             if "model" in own:
@@ -57,16 +57,21 @@ def load_method(method: Any) -> Any:
         ) from error
 
 
-def find_judge(method: Any, model: Any = None) -> Judge:
-    """`model`, or else the model that the method chooses rows for, or else the MLP."""
+def find_judge(method: Any, model: Any = None, content: str = "") -> Judge:
+    """`model`, or else the model that the method chooses rows for, or else the MLP.
+
+    Where the inputs are one embedding, a linear probe takes the MLP's place.
+    """
     steps = [step for step in _steps(method) if getattr(step, "model", None) is not None]
     own = steps[-1] if steps and steps[-1].meets_keep else None
     judge = Judge.parse(getattr(own, "model", "mlp") if model is None else model)
+    if content and model is None and judge.name == "mlp":
+        return Judge(LINEAR)
     if judge.name != "knn" and judge.n_neighbors is None:
         return judge
     if judge.n_neighbors is None and getattr(own, "model", None) == "knn":
         judge = judge._replace(n_neighbors=getattr(own, "n_neighbors", None))
-    return judge._replace(scale=getattr(method, "scale", "standard"))
+    return judge._replace(scale=None if content else getattr(method, "scale", "standard"))
 
 
 def find_scoring(method: Any, scoring: Any = None) -> Any:

@@ -55,7 +55,7 @@ def make_plan(
     random_state: Any = None,
 ) -> Plan:
     """The plan, or a `ValueError` that says what is wrong. The arguments are `evaluate`'s."""
-    judge, scoring = find_judge(method, model), find_scoring(method, scoring)
+    judge, scoring = find_judge(method, model, rows.content), find_scoring(method, scoring)
     learner, truth = judge.make(rows.target.kind, 0), rows.truth[rows.usable]
     metrics = choose_metrics(scoring, rows.target, truth, learner)
     n_train = count_train_rows(max_rows, rows.strata[rows.usable], rows.target.n_classes)

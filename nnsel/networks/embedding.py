@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sized
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def embed(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """One float32 row of `model`'s output for each row of `dataset`, in order, and the targets.
 
-    The model runs in evaluation mode, without gradients, and is left as it was.
+    `model` is a module, one of its methods or any function. The module runs in evaluation mode,
+    without gradients, and is left as it was.
 
     Args:
         dataset: Gives inputs, or `(inputs, target, ...)`. Without targets the second result is
@@ -39,7 +41,7 @@ def embed(
         loader_settings: Go to the DataLoader, such as `num_workers` or `collate_fn`.
     """
     loader = _make_loader(dataset, check_count("batch_size", batch_size), loader_settings)
-    module = model if isinstance(model, nn.Module) else nn.Identity()
+    module = _find_module(model)
     if device is None:
         device = next((parameter.device for parameter in module.parameters()), "cpu")
     caught: list[Any] = []
@@ -74,6 +76,13 @@ def embed(
             n_done += n_rows
             targets.append(None if target is None else np.array(to_pandas_or_numpy(target)))
     return X, None if targets[0] is None else np.concatenate(targets)  # type: ignore[arg-type]
+
+
+def _find_module(model: Any) -> nn.Module:
+    """The module itself, or the one whose method it is, also inside a `partial`."""
+    owner = model.func if isinstance(model, partial) else model
+    owner = getattr(owner, "__self__", owner)
+    return owner if isinstance(owner, nn.Module) else nn.Identity()
 
 
 def _make_loader(dataset: Any, batch_size: int, settings: dict[str, Any]) -> DataLoader:

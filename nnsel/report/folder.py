@@ -11,8 +11,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from nnsel.data.tables.lines import LinesTable
 from nnsel.report.page import render_report
 from nnsel.report.review import ROW, describe_conflicts, describe_removed, order_removed
+from nnsel.report.review_page import write_review_page
 from nnsel.report.run import FORMAT, FORMAT_VERSION, Run
 
 SUMMARY = "summary.json"
@@ -59,6 +61,10 @@ def _write_files(run: Run, folder: Path) -> list[str]:
     table.write(kept, selection.indices, columns if run.removed_columns else None)
     removed = order_removed(selection)[: run.n_listed]
     reasons = describe_removed(table, run.y, selection, removed)
+    if isinstance(table, LinesTable):
+        reasons["nnsel_line"] = table.line_numbers[removed]
+    if "fault" in selection.details:
+        reasons["nnsel_fault"] = selection.details["fault"][removed]
     table.write_review(folder / "removed.csv", removed, reasons)
     if run.weighted:
         weights = {ROW: selection.indices, "nnsel_weight": selection.weights[selection.mask]}
@@ -70,6 +76,7 @@ def _write_files(run: Run, folder: Path) -> list[str]:
         front.to_frame().to_csv(folder / "front.csv")
     selection.save(folder / "selection.npz")
     (folder / "report.html").write_text(render_report(run), encoding="utf-8")
+    write_review_page(run, folder / "review.html")
     files = {path.name: _hash(path) for path in sorted(folder.iterdir())}
     summary = json.dumps(run.summarize() | {"files": files}, indent=2, ensure_ascii=False)
     (folder / SUMMARY).write_text(summary + "\n", encoding="utf-8")

@@ -10,6 +10,7 @@ import pandas as pd
 
 import nnsel
 from nnsel._archives import to_json_value
+from nnsel.data.embedded import Embedded
 from nnsel.data.encoder import Encoder
 from nnsel.data.tables import Table
 from nnsel.data.target import MULTILABEL, as_labels
@@ -35,6 +36,17 @@ class Run:
     verdict: Verdict | None = None
     leaks: tuple[str, ...] = ()
     sample: np.ndarray | None = None
+    embedded: Embedded | None = None
+
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        """`X`, or the vectors that stand for its texts or images. Zeros if none were needed."""
+        if self.embedded is None:
+            return self.X
+        if self.embedded.vectors is not None:
+            return pd.DataFrame(self.embedded.vectors)
+        others = self.embedded.others
+        return pd.DataFrame(np.zeros((len(self.X), 1))) if others is None else others
 
     @property
     def selection(self) -> Selection:

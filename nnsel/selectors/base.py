@@ -1,18 +1,21 @@
 """The base of every selector: it checks and encodes the input, so that a method only decides."""
 
+import os
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from nnsel._checks import check_choice, check_count
 from nnsel._threads import count_jobs
-from nnsel.data.encoder import Encoder
+from nnsel.data.content import choose_content
+from nnsel.data.embedded import Embedded
+from nnsel.data.forms import split_input, take_input
 from nnsel.data.inputs import fingerprint, take_rows
-from nnsel.data.metrics import embed, pad_sources
 from nnsel.data.rows import Rows
 from nnsel.data.splits import make_rng
 from nnsel.data.target import (
@@ -29,6 +32,7 @@ from nnsel.selection import Selection
 from nnsel.selectors.problem import Problem
 from nnsel.selectors.quota import check_quota, count_keep, meet_quota
 from nnsel.selectors.registry import name_methods, name_of
+from nnsel.selectors.space import Space
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -45,13 +49,16 @@ class Selector(BaseEstimator, ABC):
         min_per_class: No class falls below this many rows. 0 turns it off.
         random_state: The same seed gives the same rows.
         n_jobs: The number of threads: all cores by default.
-        device: "cuda" runs the neighbor search on a GPU.
+        device: "cuda" runs the neighbor search on a GPU. Encoders take one if there is one.
+        encoder: What embeds texts or images: a hub's name, a folder, or "tfidf".
+        embed: A column of texts or images, or a list of them, to use beside the other columns.
         progress: Draw a progress bar on standard error.
 
     Attributes:
         selection_: The `Selection` that `fit` made.
         sample_indices_: The positions of the kept rows.
         task_: The task that was used.
+        vectors_: Each input row's embedding, NaN where it could not be read. Or None.
     """
 
     tasks: ClassVar[tuple[str, ...]] = TASKS
@@ -59,6 +66,7 @@ class Selector(BaseEstimator, ABC):
     takes_weights: ClassVar[bool] = False
     takes_outputs: ClassVar[bool] = False
     needs_target: ClassVar[bool] = True
+    target_optional: ClassVar[bool] = False  # It learns from a target, and also does without.
     per_row: ClassVar[tuple[str, ...]] = ()  # The settings that hold a value for each input row.
     _uses_space: ClassVar[bool] = True  # Whether `scale` and `metric` can change the answer.
     _searches_for_knn: ClassVar[bool] = False  # Whether `n_neighbors` is the k that it serves.
@@ -75,6 +83,8 @@ class Selector(BaseEstimator, ABC):
     n_jobs: int | None = None
     device: Any = None
     progress: bool = False
+    encoder: Any = None
+    embed: Any = None
 
     @abstractmethod
     def _select(self, data: Problem) -> Selection:
@@ -98,12 +108,67 @@ class Selector(BaseEstimator, ABC):
         With `groups` or `time`, one value a row, no model that the method trains judges a row by
         its own group or moment.
         """
-        given = {"sample_weight": sample_weight, "always_keep": always_keep}
-        rows = Rows.check(X, y, groups=groups, time=time, **given)
+        roles = {"sample_weight": sample_weight, "always_keep": always_keep}
+        roles |= {"groups": groups, "time": time}
+        X, y = (X, y) if isinstance(X, Embedded) else split_input(X, y)
+        rows = Rows.check(self._read_content(X, y, roles), y, **roles)
         data = self._prepare(rows)
         self._record(self.run(data), data, rows.reasons, fingerprint(rows.table, y))
+        self._record_content(rows)
         self.n_features_in_ = rows.table.shape[1]
         return self
+
+    def _needs_vectors(self) -> bool:
+        """Whether texts and images must be embedded, or only told apart."""
+        return self._uses_space
+
+    def _read_content(self, X: Any, y: Any, roles: dict[str, Any], judged: bool = False) -> Any:
+        """`X`, or an `Embedded` if it has texts, images or vectors. `judged` embeds them."""
+        if isinstance(X, Embedded):
+            return X
+        if not isinstance(self.encoder, str | os.PathLike | None):
+            raise ValueError(
+                f"encoder={self.encoder!r:.40} is no name. Pass a hub's name, a folder or 'tfidf'. "
+                "For a model of your own, select from what nnsel.embed gives."
+            )
+        exact = not (judged or self._needs_vectors())
+        embed, kinds = self.embed, {}
+        if isinstance(X, pd.DataFrame) and len(X):
+            if (
+                embed is None
+                and self.encoder is not None
+                and [each.kind for each in X.dtypes] == ["O"]
+            ):
+                embed = list(X)
+            kinds = (choice := choose_content(X, embed, y is not None, exact)).kinds
+        if (embed is not None and not kinds) or (
+            self.encoder and set(kinds.values()) <= {"vectors"}
+        ):
+            raise ValueError(
+                "encoder and embed are for texts and images, but no such column is in use. Name "
+                "one of the table's with embed (--embed), or leave both out."
+            )
+        if not kinds:
+            return X
+        from nnsel.networks.embedder import Embedder
+
+        with warnings.catch_warnings(action="ignore"):  # Refuse bad settings before the long work.
+            trial = self._prepare(Rows.check(np.zeros((len(X), 1)), y, **roles))
+            self._check_problem(trial)
+            check_quota(trial)
+        return Embedder(choice, self.encoder, exact, self.device, self.n_jobs, self.progress).read(
+            X
+        )
+
+    def _record_content(self, rows: Rows) -> None:
+        selection, embedded, self.vectors_ = self.selection_, rows.embedded, None
+        if embedded and embedded.vectors is not None:
+            self.vectors_ = np.where((embedded.faults == "")[:, None], embedded.vectors, np.nan)
+        if embedded and embedded.encoders:
+            selection = replace(selection, info=selection.info | {"encoders": [*embedded.encoders]})
+        if rows.faults is not None:
+            selection = replace(selection, details=selection.details | {"fault": rows.faults})
+        self.selection_ = selection
 
     def _record(
         self, selection: Selection, data: Problem, reasons: np.ndarray, digest: str = ""
@@ -141,7 +206,9 @@ class Selector(BaseEstimator, ABC):
                 "To train with them, use nnsel.SelectedEstimator, or selection_.weights.",
                 stacklevel=2,
             )
-        return take_rows(X, rows), take_rows(y, rows)
+        if isinstance(y, str):  # The name of a column, which stays in X.
+            y = split_input(X, y)[1]
+        return take_input(X, rows), take_rows(y, rows)
 
     def run(self, data: Problem) -> Selection:
         """Choose among rows that are already encoded. Chains and wrappers call this."""
@@ -192,14 +259,10 @@ class Selector(BaseEstimator, ABC):
         used = given.take_usable()
         target, codes = self._encode_target(used)
         space = self._choose_space()
-        encoder = Encoder.fit(used.table, space[0])
-        placed, metric = embed(
-            encoder.transform(used.table),
-            None if target is None else codes,
-            space[1],
-            encoder.sources,
-            encoder.categorical,
-        )
+        embedded = used.embedded
+        if embedded and embedded.content and space[0] not in ("standard", None):
+            raise ValueError(f"scale={space[0]!r} is for columns, not embeddings. Leave it out.")
+        placing, placed, metric, sources = Space.fit(used, codes if target else None, *space)
         return Problem(
             X=placed,
             y=codes,
@@ -208,8 +271,12 @@ class Selector(BaseEstimator, ABC):
             metric=metric,
             space=space,
             table=given.table,
-            columns=encoder.columns,
-            sources=pad_sources(encoder.sources, placed),
+            columns=list(getattr(given.table, "columns", range(given.table.shape[1]))),
+            sources=sources,
+            content=embedded.content if embedded else "",
+            texts=embedded.texts if embedded else None,
+            keys=embedded.keys if embedded else None,
+            placing=placing,
             target=target,
             rows=given.indices,
             n_input_rows=given.n_rows,
@@ -277,6 +344,12 @@ class Selector(BaseEstimator, ABC):
         if weighted and not self.takes_weights:
             others = name_methods(lambda method: method.takes_weights)
             raise ValueError(f"{name} cannot honor sample_weight. Use one of: {others}.")
+        own = data.placing and data.placing.embedded
+        if data.keys is not None and own and self.encoder not in (None, own.setting):
+            raise ValueError(
+                f"{name} has its own encoder, but the rows are embedded once. "
+                "Set encoder on the chain or wrapper around it."
+            )
         for setting, used in zip(("scale", "metric"), data.space, strict=True):
             if getattr(self, setting) not in (used, getattr(type(self), setting)):
                 raise ValueError(

@@ -53,6 +53,17 @@ class Chain(Selector):
     def needs_target(self) -> bool:  # type: ignore[override]
         return any(step.needs_target for step in self.make_steps())
 
+    @property
+    def target_optional(self) -> bool:  # type: ignore[override]
+        return all(step.target_optional or not step.needs_target for step in self.make_steps())
+
+    def _needs_vectors(self) -> bool:
+        return any(step._needs_vectors() for step in self.make_steps())
+
+    def _check_task(self, task: str | None, n_outputs: int) -> None:
+        if task is not None or not self.target_optional:
+            super()._check_task(task, n_outputs)
+
     def _choose_space(self) -> tuple[str | None, str]:
         wishes = [step._choose_space() for step in self.make_steps() if step._uses_space]
         scales, metrics = {wish[0] for wish in wishes}, {wish[1] for wish in wishes}

@@ -1,6 +1,6 @@
 """The encoded rows and settings that a selector decides on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from nnsel.data.folds import Folds, find_strata
 from nnsel.data.inputs import take_rows
 from nnsel.data.metrics import pad_sources, unit_rows
 from nnsel.data.target import MULTILABEL, Target
+from nnsel.selectors.space import Space
 
 if TYPE_CHECKING:
     from nnsel.neighbors import Graph
@@ -42,7 +43,8 @@ class Problem:
         content: "text", "image" or "vectors" where all of `X` is one embedding, which is then not
             scaled column by column. Else "".
         texts: Each row's text where `content` is "text", or None.
-        place: Turns further rows into the space of `X`. Call it through `encode_like`.
+        keys: Equal for rows whose texts, images or vectors are equal. None if there are none.
+        placing: Behind `encode_like`.
         searches: A note on each neighbor search so far, shared with every part of the problem.
     """
 
@@ -71,7 +73,8 @@ class Problem:
     neighbors: str = "auto"
     content: str = ""
     texts: np.ndarray | None = None
-    place: Callable[[Any], np.ndarray] | None = None
+    keys: np.ndarray | None = None
+    placing: Space | None = None
     searches: list[dict[str, Any]] = field(default_factory=list)
     _cache: dict[str, Any] = field(default_factory=dict)
 
@@ -106,6 +109,7 @@ class Problem:
             sample_weight=take_rows(self.sample_weight, rows),
             groups=take_rows(self.groups, rows),
             time=take_rows(self.time, rows),
+            keys=take_rows(self.keys, rows),
             texts=take_rows(self.texts, rows),
             always_keep=self.always_keep[rows],
             n_keep=None,
@@ -125,9 +129,15 @@ class Problem:
 
         There is one row for each of theirs. A row that cannot be read is all NaN.
         """
-        if self.place is None:
-            raise ValueError("Further rows cannot be compared with rows that stay on disk.")
-        return self.place(other)
+        assert self.placing is not None
+        placed = self.placing.place(other)
+        if placed.shape[1] != self.X.shape[1]:
+            raise ValueError("Further rows cannot be compared once columns were chosen. Keep all.")
+        return placed
+
+    def texts_like(self, other: Any) -> np.ndarray | None:
+        """The texts of such rows, "" where there is none. None unless `content` is "text"."""
+        return self.placing.find_texts(other) if self.placing and self.content == "text" else None
 
     def search(
         self, X: np.ndarray, n_neighbors: int, metric: str = "euclidean", **where: Any

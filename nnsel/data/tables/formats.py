@@ -5,7 +5,7 @@ import importlib
 import os
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal
 from xml.etree.ElementTree import ParseError
@@ -15,6 +15,9 @@ import pyarrow as pa
 
 from nnsel._checks import suggest
 from nnsel._files import atomic_path
+from nnsel.data.records import as_cells, describe_cells
+from nnsel.data.tables.image_folder import ImageFolderTable, holds_images
+from nnsel.data.tables.lines import LinesTable, holds_lines
 from nnsel.data.tables.options import Options
 from nnsel.data.tables.storage import format_suffix, open_binary
 from nnsel.data.tables.table import Table
@@ -25,6 +28,7 @@ READERS = {
     **dict.fromkeys([".arff", ".dat"], "arff:ArffTable"),
     **dict.fromkeys([".parquet", ".pq"], "parquet:ParquetTable"),
     **dict.fromkeys([".xlsx", ".xlsm"], "workbook:WorkbookTable"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "lines:JsonLinesTable"),
     ".npy": "npy:NpyTable",
 }
 DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, ParseError, pa.ArrowInvalid)
@@ -41,7 +45,7 @@ def read_table(
     day_first: bool | None = None,
     text_columns: Collection[str] | Literal[True] = (),
 ) -> pd.DataFrame:
-    """Read CSV, TSV, Parquet, xlsx, ARFF, KEEL .dat or .npy, gzipped or not, as typed columns.
+    """Read CSV, TSV, Parquet, JSON Lines, xlsx, ARFF, KEEL .dat, .npy or a folder of images.
 
     What is left as None is worked out from the file; where the file is ambiguous, a ValueError
     names the keyword that settles it. Declared outputs are in `frame.attrs["outputs"]`.
@@ -55,7 +59,7 @@ def read_table(
         day_first: Whether 01/02/2024 is the first of February.
         text_columns: Columns that stay text, where the file has them; True for all.
     """
-    return open_table(
+    frame = open_table(
         path,
         separator=separator,
         decimal=decimal,
@@ -65,6 +69,10 @@ def read_table(
         day_first=day_first,
         text_columns=text_columns,
     ).frame
+    for name in frame.columns[frame.dtypes == object]:  # noqa: E721
+        if describe_cells(frame[name].to_numpy()) == "image":  # Plain dicts can be saved again.
+            frame[name] = as_cells(dict(x) if isinstance(x, Mapping) else x for x in frame[name])
+    return frame
 
 
 def open_table(path: str | os.PathLike[str], **options: Any) -> Table:
@@ -77,14 +85,12 @@ def open_table(path: str | os.PathLike[str], **options: Any) -> Table:
     if suffix not in READERS:
         raise ValueError(
             f"{path.name}: The extension {suffix} is not known. "
-            "Save the table as .csv, .tsv, .parquet, .xlsx, .arff, KEEL .dat or .npy."
+            "Save the table as .csv, .tsv, .parquet, .jsonl, .xlsx, .arff, KEEL .dat or .npy."
         )
     if path.is_file() and not path.stat().st_size:
         raise ValueError(f"{path.name}: The file is empty. Pass one that holds a table.")
-    module, name = READERS[suffix].split(":")
-    reader = getattr(importlib.import_module(f"{__package__}.{module}"), name)
     try:
-        return reader(path, checked)
+        return _find_reader(path, suffix, checked)(path, checked)
     except DAMAGE as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise ValueError(
@@ -93,6 +99,15 @@ def open_table(path: str | os.PathLike[str], **options: Any) -> Table:
         ) from error
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from error
+
+
+def _find_reader(path: Path, suffix: str, options: Options) -> Any:
+    if path.is_dir() and holds_images(path):
+        return ImageFolderTable
+    if suffix == ".txt" and holds_lines(path, options):
+        return LinesTable
+    module, name = READERS[suffix].split(":")
+    return getattr(importlib.import_module(f"{__package__}.{module}"), name)
 
 
 def write_frame(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:

@@ -13,19 +13,11 @@ import pyarrow.parquet as pq
 from pyarrow.fs import LocalFileSystem
 
 from nnsel.data.tables.options import Options
-from nnsel.data.tables.parquet import name_positions, open_dataset, to_cells, to_frame
+from nnsel.data.tables.parquet import STREAMING, name_positions, open_dataset, to_cells, to_frame
 from nnsel.data.tables.table import Changes, Table
 
 N_HEAD_ROWS = 100
 BATCH_BYTES = 32_000_000
-# Arrow's defaults would fetch a whole row group, and several batches, ahead of their use.
-_STREAMING = {
-    "batch_readahead": 0,
-    "use_threads": False,
-    "fragment_scan_options": ds.ParquetFragmentScanOptions(
-        pre_buffer=False, use_buffered_stream=True
-    ),
-}
 
 
 class _Group(NamedTuple):
@@ -120,7 +112,7 @@ class ParquetFolder(Table):
             fragment = ds.ParquetFileFormat().make_fragment(
                 group.file, LocalFileSystem(), group.hive_values, row_groups=[group.number]
             )
-            yield from fragment.to_batches(self.schema, stored, batch_size=size, **_STREAMING)
+            yield from fragment.to_batches(self.schema, stored, batch_size=size, **STREAMING)
         except (OSError, pa.ArrowException) as error:
             cause = str(error).partition("\n")[0].rstrip(".")
             raise ValueError(

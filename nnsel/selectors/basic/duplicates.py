@@ -1,7 +1,7 @@
 """Exact copies of a row, folded into its weight."""
 
 from dataclasses import dataclass
-from typing import final
+from typing import Any, final
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,8 @@ class Duplicates(Selector):
 
     `details["duplicate_of"]` is the row that a removed copy repeats. Rows with equal inputs and
     different targets all stay: `details["conflict"]` marks them, and `details["conflicts_with"]`
-    names one such row. Columns that look like ids are not compared.
+    names one such row. Columns that look like ids are not compared. Images are equal if their
+    pixels are.
     """
 
     takes_weights = takes_outputs = True
@@ -55,17 +56,27 @@ class Duplicates(Selector):
 
 def _read_cells(data: Problem) -> np.ndarray:
     """The encoded rows. Cosine keeps only directions, which would make multiples look equal."""
-    if data.space[1] != "cosine":
+    if data.keys is None and data.space[1] != "cosine":
         return data.X
-    table = take_rows(data.table, data.rows)
-    return Encoder.fit(table, None, warn=False).transform(table)
+    parts = [] if data.keys is None else [data.keys.astype(float)]  # Texts can share a vector.
+    if (table := take_rows(_find_plain(data), data.rows)) is not None:
+        parts.append(Encoder.fit(table, None, warn=False).transform(table))
+    return np.column_stack(parts)
+
+
+def _find_plain(data: Problem) -> Any:
+    """The input without the columns that `data.keys` stands for, or None if none counts."""
+    embedded = data.placing and data.placing.embedded
+    if not embedded:
+        return data.table
+    return None if embedded.others is None else data.table[list(embedded.others)]
 
 
 def _code_words(data: Problem) -> list[np.ndarray]:
     """Codes for categories and free text: the encoding drops text, and merges rare levels."""
-    if not isinstance(data.table, pd.DataFrame):
+    if not isinstance(table := _find_plain(data), pd.DataFrame):
         return []
-    columns = (column for _, column in data.table.items())
+    columns = (column for _, column in table.items())
     words = [column for column in columns if describe_column(column) in ("category", "text")]
     return [pd.factorize(column)[0][data.rows] for column in words]
 
