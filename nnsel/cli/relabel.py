@@ -40,11 +40,12 @@ def relabel(
 
     from nnsel.cli.inputs import check_not_input, open_input
     from nnsel.data.tables import open_table
+    from nnsel.data.tables.image_folder import ImageFolderTable
     from nnsel.report.corrections import read_corrections
 
     check_not_input([out], file, reviewed)
     table: Any = open_input(file, **reading)
-    is_folder = hasattr(table, "link")
+    is_folder = isinstance(table, ImageFolderTable)
     suffix = "." + table.extension.removesuffix(".gz")
     fits = out.name.lower().removesuffix(".gz").endswith(suffix) and not out.is_dir()
     if not (is_folder or fits):

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from nnsel._checks import suggest
+from nnsel.data.records import as_text, describe_cell, is_missing
 from nnsel.data.tables import Table
+from nnsel.data.tables.image_folder import ImageFolderTable
 from nnsel.report.review import ROW, SUGGESTED
 
 FORMAT_VERSION = 1
@@ -20,22 +22,24 @@ KEEP, RELABEL, DROP = DECISIONS = ("keep", "relabel", "drop")
 def sign_rows(table: Table, rows: np.ndarray) -> list[str]:
     """A short hash of each row. It starts with a letter, so that a spreadsheet leaves it alone."""
     lines = table.cells(rows).astype(object).to_numpy().tolist()
-    if len(table.frame) == table.n_rows:
-        for name, column in table.frame.items():
-            on_disk = name == "path" and hasattr(table, "link")
-            if on_disk or column.dtype == object:
-                for line, cell in zip(lines, column.iloc[rows], strict=True):
-                    line.append(_measure_image(cell, on_disk))
-    texts = ([str(cell) if pd.isna(cell) is not True else "" for cell in line] for line in lines)
+    if isinstance(table, ImageFolderTable):
+        for line, path in zip(lines, table.frame["path"].iloc[rows], strict=True):
+            line.append(os.path.getsize(path) if os.path.isfile(path) else 0)
+    elif len(table.frame) == table.n_rows:
+        for name in table.frame.columns[table.frame.dtypes == np.dtype(object)]:
+            for line, cell in zip(lines, table.frame[name].iloc[rows], strict=True):
+                line.append(_find_unlisted(cell))
+    # Without the gaps: a key that only new rows have must not change the hash of the old.
+    texts = ([str(cell) for cell in line if not is_missing(cell)] for line in lines)
     return ["r" + hashlib.sha256(ascii(line).encode()).hexdigest()[:15] for line in texts]
 
 
-def _measure_image(cell: Any, on_disk: bool) -> int:
-    """The bytes of an image, which tell it from another of the same name."""
-    if on_disk:
-        return os.path.getsize(cell) if os.path.isfile(cell) else 0
+def _find_unlisted(cell: Any) -> int | str | None:
+    """What `Table.cells` leaves out: the size of a stored image, or the whole of a chat."""
     stored = cell.get("bytes") if isinstance(cell, Mapping) else cell
-    return len(stored) if isinstance(stored, bytes) else 0
+    if isinstance(stored, bytes):
+        return len(stored)
+    return as_text(cell) if describe_cell(cell) == "chat" else None
 
 
 def check_version(lines: pd.DataFrame, name: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nnsel._threads import map_threads
-from nnsel.data.content import as_text
+from nnsel.data.content import as_text, find_content
 from nnsel.report.cases import LEAK, Case
 from nnsel.report.display import TEMPLATES
 from nnsel.report.thumbnails import make_thumbnail
@@ -46,6 +46,11 @@ class Sheet:
         return f"{n_hidden:,} more columns are not shown." if n_hidden > 0 else ""
 
 
+def find_shown(table: pd.DataFrame) -> dict[Any, str]:
+    """The columns of texts and images. Vectors say nothing to a person."""
+    return {name: kind for name, kind in find_content(table).items() if kind != "vectors"}
+
+
 def list_shown(cases: Iterable[Case]) -> np.ndarray:
     """The rows of the input that the cards of these cases show."""
     return np.unique([row for case in cases for row in (case.row, *case.others)]).astype(np.int64)
@@ -66,7 +71,7 @@ def draw_cards(
     shared = {
         "columns": [shorten(name) for name in sheet.columns],
         "has_labels": bool(sheet.labels),
-        "kinds": sorted({*sheet.content.values()} & {"text", "image"}),
+        "kinds": sorted(set(sheet.content.values())),
     }
     for case, suggested in zip(cases, suggestions, strict=True):
         twin = (from_test if case.reason == LEAK else large).get(case.twin)

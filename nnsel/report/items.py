@@ -10,8 +10,9 @@ import pandas as pd
 
 from nnsel._checks import suggest
 from nnsel.data.content import as_content_table
+from nnsel.data.forms import TEXTS
 from nnsel.data.inputs import to_pandas_or_numpy
-from nnsel.data.tables import open_table
+from nnsel.data.records import as_cells, describe_cell
 
 LABEL_KEYS = ("label", "labels", "target", "y")
 TARGET = "nnsel_target"
@@ -28,11 +29,10 @@ class Items:
 
 def open_items(data: Any, column: str | None) -> Items:
     """A table, a file, a folder, a list, a data set or a loader. `column` names the target."""
-    if isinstance(data, str | os.PathLike):
-        data = open_table(data).frame
     if hasattr(data, "batch_sampler"):
         data = data.dataset
-    if hasattr(data, "collect_schema") or hasattr(data, "columns") or getattr(data, "ndim", 0) == 2:
+    is_table = hasattr(type(data), "columns") or getattr(data, "ndim", 0) == 2
+    if is_table or isinstance(data, str | os.PathLike):
         frame = _mark_target(as_content_table(data), column)
         return Items(len(frame), frame.take)
     if isinstance(data, pd.Series):
@@ -43,8 +43,16 @@ def open_items(data: Any, column: str | None) -> Items:
             "table, list, folder or Dataset that the selection was made from."
         )
 
+    labels = (column, *LABEL_KEYS)  # Left as they are: beside a gap, codes would become floats.
+
     def read(rows: np.ndarray) -> pd.DataFrame:
-        return _mark_target(pd.DataFrame([_spread(data[row]) for row in rows.tolist()]), column)
+        records = [_read_item(data, row) for row in rows.tolist()]
+        names = dict.fromkeys(name for record in records for name in record)
+        cells = {name: as_cells(record.get(name) for record in records) for name in names}
+        frame = pd.DataFrame(cells, range(len(rows)))
+        frame = frame.assign(**{n: frame[n].infer_objects() for n in names if n not in labels})
+        frame.attrs[TEXTS] = ["input"] * any(isinstance(r.get("input"), str) for r in records)
+        return _mark_target(frame, column)
 
     return Items(len(data), read, _name_classes(data, column))
 
@@ -69,14 +77,19 @@ def _name_classes(data: Any, column: str | None) -> dict[str, str]:
     return {str(code): str(name) for code, name in enumerate(names)}
 
 
+def _read_item(data: Any, row: int) -> dict[str, Any]:
+    try:
+        return _spread(data[row])
+    except OSError:  # As Pillow raises for a broken file.
+        return {}
+
+
 def _spread(item: Any) -> dict[str, Any]:
     """An item as cells by name. A pair is an input and its target."""
-    if isinstance(item, tuple) and len(item) > 1:
-        return _spread(item[0]) | {"label": _as_cell(item[1])}
-    if isinstance(item, tuple):
-        return _spread(item[0])
-    if isinstance(item, Mapping) and "bytes" not in item:
-        return {name: _as_cell(value) for name, value in item.items()}
+    if isinstance(item, tuple) or (isinstance(item, list) and describe_cell(item[0]) == "image"):
+        return _spread(item[0]) | ({"label": _as_cell(item[1])} if len(item) > 1 else {})
+    if isinstance(item, Mapping) and not describe_cell(item):
+        return {str(name): _as_cell(value) for name, value in item.items()}
     cell = _as_cell(item)
     if isinstance(cell, list) and all(isinstance(value, int | float) for value in cell):
         return {str(at): value for at, value in enumerate(cell)}
@@ -84,23 +97,8 @@ def _spread(item: Any) -> dict[str, Any]:
 
 
 def _as_cell(value: Any) -> Any:
-    """An array of pixels as an image, any other as plain numbers, and all else as it is."""
+    """A tensor as an array of pixels or as plain numbers, and all else as it is."""
     if not hasattr(value, "ndim"):
         return value
     array = to_pandas_or_numpy(value)
-    if array.ndim == 3 and array.shape[0] in (1, 3, 4) and array.shape[2] not in (1, 3):
-        array = array.transpose(1, 2, 0)
-    if array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4)):
-        return _as_image(np.atleast_3d(array)[..., :3])
-    return array.ravel().tolist() if array.ndim else array.item()
-
-
-def _as_image(pixels: np.ndarray) -> Any:
-    """Pixels that were normalized for a network are stretched back over the visible range."""
-    from PIL import Image
-
-    if pixels.dtype != np.uint8:
-        pixels = np.nan_to_num(pixels.astype(np.float32))
-        low, high = min(pixels.min(), 0), max(pixels.max(), 1)
-        pixels = ((pixels - low) / (high - low) * 255).round().astype(np.uint8)
-    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    return array if array.ndim > 1 else array.tolist()

@@ -14,9 +14,9 @@ from nnsel.data.splits import make_rng
 from nnsel.neighbors import knn_query
 from nnsel.report.cases import N_NEAREST
 
-MAX_POOL = {"image": 2_000, "text": 20_000, "": 200_000}
+MAX_POOL = {"vectors": 50_000, "image": 2_000, "text": 20_000, "": 200_000}
+MEASURES = {"vectors": "vectors", "image": "pixels", "text": "letters", "": "columns"}
 SKETCH_SIDE, N_HASHES = 12, 1024
-MEASURES = {"image": "by their pixels", "text": "by their letters", "": "by their columns"}
 
 
 class Lookalikes:
@@ -31,20 +31,23 @@ class Lookalikes:
         """For each of `rows`, the positions of its nearest rows, or -1."""
         first = self.read(rows[:50])
         content = find_content(first)
-        kind = next((k for k in ("image", "text") if k in content.values()), "")
-        kind = kind if len(content) * 2 >= first.shape[1] else ""  # Mostly a table.
+        kind = next((kind for kind in MEASURES if kind in content.values()), "")
+        kind = kind if len(content) * 3 >= first.shape[1] else ""  # Else it is mostly a table.
         pool = np.union1d(rows, make_rng(0).permutation(self.n_rows)[: MAX_POOL[kind]])
         among = f", among {len(pool):,} of {self.n_rows:,} rows" * (len(pool) < self.n_rows)
         if kind or among:
-            self.note = f"The nearest rows were found {MEASURES[kind]}{among}."
+            self.note = f"The nearest rows were found by their {MEASURES[kind]}{among}."
         cells = self.read(pool)
         names = [name for name in content if content[name] == kind]
         if kind == "image":
-            points = np.stack(list(map_threads(_sketch, cells[names[0]].tolist(), None)))
+            points = np.stack(map_threads(_sketch, cells[names[0]].tolist()))
+        elif kind == "vectors":
+            points = pd.DataFrame([np.ravel(cell) for cell in cells[names[0]]]).to_numpy(float)
         elif kind == "text":
             points = _count_letters([" ".join(map(as_text, each)) for each in cells[names].values])
         else:
             points = _encode(cells, content, self.scale)
+        self.note = self.note if points.shape[1] else "These rows cannot be compared."
         found = find_nearest(points, np.searchsorted(pool, rows))
         return np.where(found >= 0, pool[found], -1)
 
@@ -76,6 +79,8 @@ def _count_letters(texts: list[str]) -> np.ndarray:
 
 
 def _encode(cells: pd.DataFrame, content: dict[Any, str], scale: str | None) -> np.ndarray:
-    if (plain := cells.drop(columns=list(content))).columns.empty:
+    plain = cells.drop(columns=list(content))
+    try:
+        return Encoder.fit(plain, scale, warn=False).transform(plain)
+    except ValueError:  # Such as token ids: the rows can be shown, but not compared.
         return np.empty((len(cells), 0))
-    return Encoder.fit(plain, scale, warn=False).transform(plain)

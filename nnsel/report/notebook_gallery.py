@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from nnsel._checks import check_choice, check_count
-from nnsel.data.content import find_content
 from nnsel.data.target import as_labels, as_outputs
 from nnsel.report.cases import find_doubtful, make_cases, name_reasons, take_first
 from nnsel.report.display import TEMPLATES
-from nnsel.report.gallery import Sheet, draw_cards, list_shown
+from nnsel.report.gallery import Sheet, draw_cards, find_shown, list_shown
 from nnsel.report.items import TARGET, Items, open_items
 from nnsel.report.lookalikes import Lookalikes
 from nnsel.report.review import order_removed
@@ -85,7 +84,7 @@ def _read_sheet(items: Items, rows: np.ndarray, y: Any, selection: Selection) ->
         given = as_outputs(y).iloc[rows].to_numpy().tolist()
     labels = {row: _spell(label, items) for row, label in zip(rows.tolist(), given, strict=False)}
     cells = _inputs(frame)
-    content = find_content(cells)
+    content = find_shown(cells)
     images = cells[[name for name in content if content[name] == "image"]]
     floats = {name: cells[name].map(_spell_number) for name in cells.select_dtypes("floating")}
     cells = pd.DataFrame({name: floats.get(name, column) for name, column in cells.items()})

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nnsel.data.encoder import Encoder
 from nnsel.neighbors import knn_query
+from nnsel.report.cases import find_doubtful
 from nnsel.report.display import TEMPLATES
 from nnsel.report.figures import make_plot, to_data_url
 from nnsel.report.plots import plot_front, plot_verdict
@@ -20,9 +21,10 @@ MAX_KEPT_COLUMNS, N_NEIGHBORS = 50, 3
 
 def render_report(run: Run) -> str:
     """The whole page."""
-    row_map, panels = make_plot(2, height=4.2)
-    draw_map(panels, run.selection, run.X, run.y, run.sample)
-    figures: dict[str, Any] = {"map": row_map}
+    figures: dict[str, Any] = {}
+    if run.embedded is None or run.points.shape[1] > 1:  # With no encoder, it is one of zeros.
+        figures["map"], panels = make_plot(2, height=4.2)
+        draw_map(panels, run.selection, run.points, run.y, run.sample)
     if run.verdict is not None and run.verdict.scores:
         figures["verdict"] = plot_verdict(run.verdict)
     if (front := getattr(run.selector, "front_", None)) is not None:
@@ -33,6 +35,7 @@ def render_report(run: Run) -> str:
         verdict=run.verdict,
         figures={name: to_data_url(figure) for name, figure in figures.items()},
         suspects=_show_suspects(run),
+        n_doubtful=len(find_doubtful(run.selection)),
         strategy=run.strategy,
         review=describe_review(run.selection),
         kept_columns=run.format_columns(MAX_KEPT_COLUMNS),
@@ -43,7 +46,7 @@ def render_report(run: Run) -> str:
 def _show_suspects(run: Run) -> dict[str, Any] | None:
     """The most suspect rows, each followed by its nearest rows, with cells as in the file."""
     suspects = find_suspects(run.selection)
-    if not len(suspects) or run.y is None or run.sample is not None:
+    if not len(suspects) or run.y is None or run.sample is not None or run.embedded is not None:
         return None
     shown = suspects[:MAX_SUSPECTS]
     points = Encoder.fit(run.X, run.selector.scale, warn=False).transform(run.X)

@@ -14,13 +14,15 @@ import numpy as np
 import pandas as pd
 
 from nnsel._files import atomic_path
-from nnsel.data.content import find_content
+from nnsel.data.content import locate_images
 from nnsel.data.tables import Table, open_table
+from nnsel.data.tables.image_folder import ImageFolderTable
+from nnsel.data.tables.lines import LinesTable
 from nnsel.data.target import MULTILABEL, as_labels
 from nnsel.report.cases import LEAK, Case, find_doubtful, make_cases, take_first
 from nnsel.report.decisions import FORMAT_VERSION, sign_rows
 from nnsel.report.display import TEMPLATES
-from nnsel.report.gallery import Sheet, draw_cards, list_shown, shorten
+from nnsel.report.gallery import Sheet, draw_cards, find_shown, list_shown, shorten
 from nnsel.report.lookalikes import Lookalikes, find_nearest
 from nnsel.report.review import (
     LABEL,
@@ -31,7 +33,7 @@ from nnsel.report.review import (
 )
 from nnsel.report.run import Run
 
-MAX_CASES = 10_000
+MAX_CASES, MAX_LINE = 10_000, 1_000
 
 
 def write_review_page(run: Run, path: str | os.PathLike[str]) -> bool:
@@ -63,6 +65,7 @@ def write_review_page(run: Run, path: str | os.PathLike[str]) -> bool:
                 "label": labels.get(case.row, ""),
                 "given": given[case.row],
                 "suggested": suggested[at] if texts[at] else None,
+                "broken": bool(case.fault),
                 "lead": lead[at],
                 "about": _name_row(sheet, case.row),
                 "card": cards[at],
@@ -85,7 +88,11 @@ def _render(run: Run, form: dict[str, Any], items: list[dict[str, Any]], notes: 
     data = {"version": FORMAT_VERSION, "id": identity[:12], "form": form, "items": items}
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     script = TEMPLATES.get_template("review.js").render()
-    new = "corrected" if source.is_dir() else f"corrected.{run.table.extension}"
+    new = (
+        "corrected"
+        if isinstance(run.table, ImageFolderTable)
+        else f"corrected.{run.table.extension}"
+    )
     return TEMPLATES.get_template("review.html").render(
         name=source.resolve().name,
         notes=list(filter(None, notes)),
@@ -114,11 +121,18 @@ def _read_sheet(
     cells = table.cells(rows).drop(columns=targets, errors="ignore").set_axis(rows)
     if len(table.frame) < table.n_rows:
         return Sheet(cells, {}, cells[[]], labels)
-    content = find_content(table.frame[list(cells)])
+    content = find_shown(table.frame[list(cells)])
     values = table.frame[list(content)].iloc[rows].set_axis(rows)
+    if not isinstance(table, ImageFolderTable):
+        values = locate_images(values, table.path.parent)
     images = [name for name, kind in content.items() if kind == "image"]
-    for name in content.keys() - images:
+    texts = [name for name in content if name not in images]
+    for name in texts:
         cells[name] = values[name]  # A chat is read as its turns, not as JSON.
+    if isinstance(table, LinesTable) and texts:
+        cells[texts[0]] = cells[texts[0]].astype(object)
+        for row in table.faults.keys() & set(rows.tolist()):
+            cells.at[row, texts[0]] = table.lines[row][:MAX_LINE].decode(errors="replace").strip()
     return Sheet(cells, content, values[images], labels)
 
 

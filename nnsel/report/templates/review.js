@@ -59,10 +59,11 @@ function undo() {
   go(shown.indexOf(item));
 }
 
+const takesLabel = (item) => form.fields.length && !item.broken;
 const ACTIONS = {
   accept: (item) => (item.suggested ? decide("relabel", item.suggested) : decide("drop")),
   reject: () => decide("keep"),
-  relabel: (item) => form.fields.length && ask(item),
+  relabel: (item) => takesLabel(item) && ask(item),
   drop: () => decide("drop"),
 };
 const act = (name) => shown.length && ACTIONS[name](shown[current]);
@@ -99,7 +100,7 @@ function makeCard(item) {
   card.append($("actions").content.cloneNode(true));
   card.querySelector("[data-action=accept] span").textContent =
     `Accept: ${item.suggested ? spell(item.suggested) : "drop"}`;
-  card.querySelector("[data-action=relabel]").hidden = !form.fields.length;
+  card.querySelector("[data-action=relabel]").hidden = !takesLabel(item);
   return card;
 }
 
