@@ -34,9 +34,9 @@ def test_embeddings_need_no_target_and_the_summary_gives_the_recall(file, capsys
     assert np.load(out / "kept.npy").shape == (40, 48)
 
 
-def test_the_default_method_names_those_that_need_no_target(file, capsys):
-    assert run_select(file) == 2
-    assert "--method near-duplicates" in capsys.readouterr().err
+def test_the_default_method_removes_the_copies_among_unlabeled_vectors(file):
+    assert run_select(file, "--out", file.parent / "out") == 0
+    assert np.array_equal(np.load(file.parent / "out" / "kept.npy"), make_vectors()[:300])
 
 
 @pytest.mark.parametrize(("shift", "cause"), [(0, "too few directions"), (5, "not centered")])

@@ -1,6 +1,5 @@
 """Near copies among embeddings, or between a training set and a test set."""
 
-import os
 import warnings
 from dataclasses import dataclass
 from typing import Any, final
@@ -9,17 +8,24 @@ import numpy as np
 import pandas as pd
 
 from nnsel._checks import check_choice, check_number
-from nnsel.data.inputs import as_table, take_rows
 from nnsel.data.metrics import unit_rows
 from nnsel.neighbors.bounds import make_points
 from nnsel.neighbors.distance import Graph, empty_graph, lean_kernel, offer
-from nnsel.neighbors.graph import as_comparable_rows
 from nnsel.neighbors.pool import Pool, join_pool, make_pool, search_pool
 from nnsel.selection import Selection
 from nnsel.selectors.base import Selector
-from nnsel.selectors.embeddings.vectors import as_directions
+from nnsel.selectors.embeddings.faults import COPY, LEAK, Faults
+from nnsel.selectors.embeddings.surroundings import Surroundings
+from nnsel.selectors.embeddings.vectors import (
+    as_directions,
+    find_readable,
+    is_embedding,
+    read_vectors,
+    take_cells,
+)
 from nnsel.selectors.problem import Problem
 
+TABLE_THRESHOLD = 0.95
 N_LISTED = 16
 N_MADE_UP, MAX_COMPARED_CELLS = 200, 2_000_000
 CHANCE_LIMIT = 0.1
@@ -29,13 +35,16 @@ ROUNDING = 1e-6  # Of float32 unit vectors: a copy must pass a threshold of 1.
 @final
 @dataclass(kw_only=True, eq=False, repr=False)
 class NearDuplicates(Selector):
-    """Remove each row whose cosine similarity to an earlier kept row is at least `threshold`.
+    """Remove each row that is nearly a copy of an earlier one.
 
-    `details["duplicate_of"]` is the most similar such row, `details["similarity"]` their cosine.
-    The vectors count as given, also in a chain; `scale="standard"` compares encoded rows instead,
-    which a mixed table needs. Labels play no part.
+    For texts, images and other embeddings, the cut is found from how far apart neighbors usually
+    lie, and a text with a sentence added is a copy too. `details["duplicate_of"]` is the row that
+    stays, `details["similarity"]` their cosine. Vectors count as given, also in a chain;
+    `scale="standard"` compares encoded rows instead, which a mixed table needs. Labels are ignored.
 
     Args:
+        threshold: A fixed cut: the cosine similarity to an earlier kept row at which a row goes.
+            For a table that is no embedding it is 0.95 by default.
         against: A test set, or its file. The rows that repeat one of its rows are then removed, and
             no others, and `duplicate_of` is a position in it.
     """
@@ -45,56 +54,55 @@ class NearDuplicates(Selector):
     cost = "one graph"
 
     scale: str | None = None
-    threshold: float = 0.95
+    threshold: float | None = None
     against: Any = None
 
     def _select(self, data: Problem) -> Selection:
         check_choice("metric", self.metric, ("cosine", "euclidean"))  # Alike on unit vectors.
-        threshold = check_number("threshold", self.threshold, 0, 1, strict=True)
+        table = data.X if self.scale is not None or data.content else _take_vectors(data)
+        vectors = as_directions(table, "X", data.rows)
+        if self.against is not None and self.scale is not None and not data.content:
+            raise ValueError("against compares vectors as given. Leave scale at None.")
+        if self.threshold is None and is_embedding(data):
+            faults = Faults(Surroundings(data, encoded=self.scale is not None))
+            if self.against is None:
+                faults.find_copies()
+            else:
+                faults.find_leaks(self.against)
+            return faults.remove(Selection(np.ones(data.n_rows, bool)))
+        threshold = TABLE_THRESHOLD if self.threshold is None else self.threshold
+        threshold = check_number("threshold", threshold, 0, 1, strict=True)
         radius = np.sqrt(2 * (1 - threshold)) + ROUNDING
-        table = data.X if self.scale is not None else _take_vectors(data)
         if self.against is None:
-            vectors = as_directions(table, "X", data.rows)
             gaps, originals = _find_originals(data, vectors, radius)
             named = data.rows[originals]
         else:
-            vectors, tested = as_comparable_rows(table, self._read_test_set(table), "against")
-            vectors = as_directions(vectors, "X", data.rows)
-            found = data.search(as_directions(tested, "against"), 1, queries=vectors, radius=radius)
+            if data.content:
+                tested = data.encode_like(self.against)
+            else:
+                tested = read_vectors(self.against, table, "against")
+            read = find_readable(tested, "against")
+            found = data.search(unit_rows(tested[read]), 1, queries=vectors, radius=radius)
             gaps, originals = found.distances[:, 0], found.indices[:, 0]
-            named = originals
+            named = read[originals]
         kept = (originals < 0) | data.always_keep
         if (~kept & (gaps > ROUNDING)).mean() > CHANCE_LIMIT:
             _warn_of_chance(vectors, threshold, 1 - kept.mean())
         return Selection(
             kept,
-            reasons="near duplicate" if self.against is None else "in the test set",
+            reasons=COPY if self.against is None else LEAK,
             details={
                 "duplicate_of": np.where(kept, -1, named),
                 "similarity": np.where(kept, np.nan, 1 - gaps**2 / 2),
             },
         )
 
-    def _read_test_set(self, table: Any) -> Any:
-        if self.scale is not None:
-            raise ValueError("against compares vectors as given. Leave scale at None.")
-        from nnsel.data.tables import read_table
-
-        is_path = isinstance(self.against, str | os.PathLike)
-        tested = read_table(self.against) if is_path else as_table(self.against)
-        if isinstance(table, pd.DataFrame) and isinstance(tested, pd.DataFrame):
-            return tested.loc[:, tested.columns.isin(table.columns)]  # Without its ids or target.
-        return tested
-
 
 def _take_vectors(data: Problem) -> Any:
     """The user's own cells, in the rows and columns that count."""
-    table = data.table
-    if data.n_rows < data.n_input_rows or (np.diff(data.rows) < 0).any():
-        table = take_rows(table, data.rows)
+    table = take_cells(data, data.rows)
     if not isinstance(table, pd.DataFrame):
         return table
-    table = table.loc[:, np.isin(np.arange(table.shape[1]), data.sources)]
     for name, dtype in table.dtypes.items():
         if dtype.kind not in "biuf":
             raise ValueError(

@@ -64,14 +64,14 @@ def _examine_classes(
     groups, shared = course.groups, find_group_labels(course.groups, labels)
     if groups is None or shared is None:
         judged = _find_learnable(labels, folds)
-        findings = _weigh(members, labels, course.weights, course.worth, judged)
+        findings = _weigh(members, labels, course.weights, course.worth, judged, course.suspicion)
         within = None if groups is None else groups[judged]
         return findings, measure_skill(members[0][judged], labels[judged], within)
     members = [average_groups(groups, each).astype(np.float32) for each in members]
     weights = average_groups(groups, course.weights[:, None])[:, 0]
     judged = _find_learnable(shared, None)
     judged[groups[~_find_learnable(labels, folds)]] = False
-    findings = _weigh(members, shared, weights, np.ones(len(shared)), judged)
+    findings = _weigh(members, shared, weights, np.ones(len(shared)), judged, course.suspicion)
     if len(shared) < MIN_ROWS_TO_JUDGE <= len(labels):
         warnings.warn(
             f"Each group has one label, and {len(shared)} groups are too few to tell which is "
@@ -100,12 +100,14 @@ def _weigh(
     weights: np.ndarray,
     worth: np.ndarray,
     judged: np.ndarray,
+    suspicion: float,
 ) -> Findings:
     """Fit the noise to the `judged` rows. The first of `members` is the blend."""
     rows, blend = np.arange(len(labels)), members[0]
     weights = weights / weights.mean()
     fixed, flips = examine_rare_classes(blend, labels, weights, worth)
-    chances = infer_classes(members, labels, weights * worth * np.maximum(judged, 1e-6), fixed)
+    counts = weights * worth * np.maximum(judged, 1e-6)
+    chances = infer_classes(members, labels, counts, fixed, suspicion)
     own = chances[rows, labels].astype(np.float64)
     chances[rows, labels] = 0.0
     others = chances.sum(axis=1, dtype=np.float64)

@@ -12,7 +12,7 @@ from nnsel.data.folds import Pair
 from nnsel.data.predictions import Predictions
 from nnsel.data.scoring import Metric
 from nnsel.selectors.learned.held_out import count_enough, is_rare, plan_splits, predict_held_out
-from nnsel.selectors.learned.strategies import COVERAGE, DRAW, RANDOM, Strategies
+from nnsel.selectors.learned.strategies import COVERAGE, DRAW, ERROR_COVER, RANDOM, Strategies
 from nnsel.selectors.learned.students import is_too_few
 from nnsel.selectors.learned.study import Study
 
@@ -56,14 +56,17 @@ class Race:
         self.metrics, self.both_ways = metrics, both_ways
         self.rare = is_rare(study.course.data)
         self.favorite, self.margin = (DRAW, RARE_MARGIN) if self.rare else (COVERAGE, MARGIN)
+        if strategies.taught == ERROR_COVER and not self.rare:
+            self.favorite = ERROR_COVER
         self.heats: dict[str, list[Heat]] = {}
 
     def run(self, n_keep: int) -> tuple[str, np.ndarray | None]:
         """The winner's name, and the rows that it ran with."""
         data = self.study.course.data
-        running = list(dict.fromkeys([self.favorite, DRAW, COVERAGE, RANDOM]))
+        running = [self.favorite, DRAW, COVERAGE, RANDOM]
         if not self.rare or _foresees_event(self.study):
             running.append(self.strategies.taught)
+        running = list(dict.fromkeys(running))
         splits = plan_splits(data, data.folds)
         with progress_bar("Racing strategies", len(splits), data.progress) as advance:
             for split in splits:

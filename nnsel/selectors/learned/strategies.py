@@ -8,12 +8,13 @@ import numpy as np
 
 from nnsel.selection import Selection
 from nnsel.selectors.learned.disagreement import Growth
+from nnsel.selectors.learned.error_cover import cover_errors
 from nnsel.selectors.learned.sampling import cover_evenly, draw_by_surprise, draw_evenly
 from nnsel.selectors.learned.shares import restore_shares
 from nnsel.selectors.learned.study import Study
 from nnsel.selectors.quota import meet_quota
 
-DISAGREEMENT, ELIMINATION = "disagreement", "knn-elimination"
+DISAGREEMENT, ELIMINATION, ERROR_COVER = "disagreement", "knn-elimination", "error-cover"
 DRAW, COVERAGE, RANDOM = "weighted-draw", "coverage", "random"
 _SAMPLERS = {DRAW: draw_by_surprise, COVERAGE: cover_evenly, RANDOM: draw_evenly}
 
@@ -24,11 +25,14 @@ class Strategies:
 
     model: Any
     n_neighbors: int | None
+    embedded: bool = False
 
     @property
     def taught(self) -> str:
         """The strategy that fits the subset to the teacher."""
-        return DISAGREEMENT if self.n_neighbors is None else ELIMINATION
+        if self.n_neighbors is not None:
+            return ELIMINATION
+        return ERROR_COVER if self.embedded else DISAGREEMENT
 
     def run(
         self, name: str, study: Study, sizes: list[int], start: np.ndarray | None = None
@@ -38,11 +42,14 @@ class Strategies:
         selections: Iterable[Selection]
         if name in _SAMPLERS:
             selections = (_SAMPLERS[name](study, size) for size in sizes)
-        elif self.n_neighbors is None:
+        elif name == ERROR_COVER:
+            selections = (cover_errors(study, size) for size in sizes)
+        elif name == DISAGREEMENT:
             selections = map(Growth(study, self.model, start).resize, sizes)
         else:
             from nnsel.selectors.learned.knn_elimination import Elimination
 
+            assert self.n_neighbors is not None
             shrunk = map(Elimination(study, self.n_neighbors).resize, sizes[::-1])
             selections = list(shrunk)[::-1]
         for size, selection in zip(sizes, selections, strict=True):

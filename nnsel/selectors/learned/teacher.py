@@ -12,6 +12,7 @@ from nnsel._progress import progress_bar
 from nnsel._threads import map_threads
 from nnsel.data.splits import draw_seed, find_copies
 from nnsel.selectors.learned.group_rows import measure_worth
+from nnsel.selectors.learned.wrong_labels import SUSPICION
 from nnsel.selectors.learners import fit_learner, make_learner, predict_outputs
 from nnsel.selectors.learners.kernel import KernelRidge
 from nnsel.selectors.learners.network import Network
@@ -29,10 +30,11 @@ class Course:
     """A problem in the forms that the quick models read.
 
     Rows of a group may repeat each other. `worth` is how much of an observation each row is, and
-    `n_observations` their sum, by which the models are sized.
+    `n_observations` their sum, by which the models are sized. `axes`, the principal coordinates
+    of an embedding, take the place of `data.X`.
     """
 
-    def __init__(self, data: Problem) -> None:
+    def __init__(self, data: Problem, axes: np.ndarray | None = None) -> None:
         n_outputs = data.n_classes or data.y.size // data.n_rows
         check_memory(
             40 * data.n_rows * n_outputs,
@@ -40,8 +42,11 @@ class Course:
             'Use fewer classes, or run this method inside "partition".',
         )
         self.data, self.classify = data, data.task == "classification"
-        self.X = data.X.astype(np.float32)
-        if data.space[0] is None:  # A network cannot learn from raw units.
+        self.X = data.X.astype(np.float32) if axes is None else axes
+        self.embedded = axes is not None
+        # A probe's errors taper off smoothly, so the floor under them needs no help to be seen.
+        self.suspicion = 0.0 if self.embedded else SUSPICION
+        if data.space[0] is None and axes is None:  # A network cannot learn from raw units.
             self.X = ((data.X - data.X.mean(0)) / (data.X.std(0) + 1e-12)).astype(np.float32)
         weights = np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight
         self.weights = weights / weights.mean()  # Their unit must not change how far models shrink.

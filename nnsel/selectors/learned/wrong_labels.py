@@ -16,13 +16,17 @@ from scipy.special import softmax
 MAX_FITTED_CELLS = 300_000
 MAX_PAIRED_CLASSES = 32  # With more classes, all share one rate of change.
 _FLOOR = 0.01
-_SUSPICION = 0.01  # Where noise and overlap fit alike, this much a row tips it toward noise.
+SUSPICION = 0.01  # Where noise and overlap fit alike, this much a row tips it toward noise.
 _SLOPE_PRIOR = 0.05
 _PAIR_PRIOR = 10.0
 
 
 def infer_classes(
-    members: Sequence[np.ndarray], labels: np.ndarray, weights: np.ndarray, fixed: np.ndarray
+    members: Sequence[np.ndarray],
+    labels: np.ndarray,
+    weights: np.ndarray,
+    fixed: np.ndarray,
+    suspicion: float = SUSPICION,
 ) -> np.ndarray:
     """For each row and class, the chance that it is the true class, given the row's label.
 
@@ -35,7 +39,7 @@ def infer_classes(
     middles = evidence.mean(axis=1, keepdims=True)
     evidence -= middles
     offsets = 1.5 * middles.mean(axis=(0, 1))
-    model = _NoiseModel(evidence, labels[rows], weights[rows], offsets, fixed)
+    model = _NoiseModel(evidence, labels[rows], weights[rows], offsets, fixed, suspicion)
     # Noise on sharp classes and overlap of soft ones are two hills: start near each.
     sharp = model.start.copy()
     sharp[: model.cuts[1]] *= 3
@@ -61,12 +65,14 @@ class _NoiseModel:
         weights: np.ndarray,
         start: np.ndarray,
         fixed: np.ndarray | None = None,
+        suspicion: float = SUSPICION,
     ) -> None:
         self.evidence, self.labels, self.weights = evidence, labels, weights
         self.n_members, _, self.n_classes = evidence.shape
         self.by_label = sparse.csr_array(np.eye(self.n_classes, dtype=bool)[:, labels], dtype=float)
         self.sizes, self.total = self.by_label @ weights, weights.sum()
         self.fixed = np.zeros(self.n_classes, bool) if fixed is None else fixed
+        self.bonus = min(suspicion + 20 / self.total, 6 * suspicion) * self.sizes
         self.paired = self.n_classes <= MAX_PAIRED_CLASSES
         n_pairs = self.n_classes**2 if self.paired else 1
         self.cuts = np.cumsum([self.n_members, self.n_classes, 1])
@@ -92,8 +98,7 @@ class _NoiseModel:
         likelihood = joint.sum(axis=1)
         posterior = joint * (self.weights / likelihood)[:, None]
         counts = (self.by_label @ posterior).T
-        stays = np.diag(changes)
-        bonus = min(_SUSPICION + 20 / self.total, 6 * _SUSPICION) * self.sizes
+        stays, bonus = np.diag(changes), self.bonus
         of_logits = prior * self.weights[:, None] - posterior
         of_changes = changes * (counts.sum(axis=1) - bonus * stays)[:, None] - counts
         np.fill_diagonal(of_changes, 0.0)

@@ -1,0 +1,69 @@
+"""What the words say of copies where vectors fail: an added sentence, and a shared preamble."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+import numpy as np
+
+LEAST_WORDS = 4  # "Thank you." ends many texts that are no copies of it.
+LEAST_SHARE = 0.25  # Of the longer text's words.
+LONG_PREAMBLE, FEW_WORDS = 30, 3
+MAX_CUTS = 4  # From each end.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")  # Chinese and Japanese have no spaces.
+# After a sentence or a line, or before a capital where the mark is missing.
+_CUT = re.compile(r"[.!?]+[\"')]*\s+|[\n\u3002\uff01\uff1f]\s*|(?<=[a-z]) (?=[A-Z]\w* \w+ \w)")
+
+
+def pair_extended(texts: Iterable[str], cores: Iterable[str], whole: bool = False) -> np.ndarray:
+    """Two lines of positions: a text, and the first of `cores` that it begins or ends with.
+
+    Case, spacing and punctuation do not count. A text pairs with an equal one too, and if `whole`
+    with no other.
+    """
+    places: dict[int, int] = {}
+    for at, core in enumerate(cores):
+        if len(words := _split(core)) >= LEAST_WORDS:
+            places.setdefault(hash(words), at)
+    pairs = [
+        (at, places[key])
+        for at, text in enumerate(texts)
+        for key in map(hash, [_split(text)] if whole else _list_cores(text))
+        if key in places
+    ]
+    return np.array(pairs, np.int64).reshape(-1, 2).T
+
+
+def part_after_preamble(texts: Iterable[str], others: Iterable[str]) -> np.ndarray:
+    """For each pair, whether a long common start is followed by mostly different words.
+
+    An encoder reads only the start of a long text, so one system prompt makes all chats look alike.
+    """
+    split, parted = cache(_split), []
+    for one, other in zip(map(split, texts), map(split, others), strict=True):
+        pairs = enumerate(zip(one, other, strict=False))
+        n_common = next((at for at, (word, twin) in pairs if word != twin), 0)
+        own, theirs = set(one[n_common:]), set(other[n_common:])
+        differ = len(own ^ theirs) > max(FEW_WORDS, len(own & theirs))
+        parted.append(n_common >= LONG_PREAMBLE and differ)
+    return np.array(parted, bool)
+
+
+def _split(text: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(text.casefold()))
+
+
+def _list_cores(text: str) -> Iterator[tuple[str, ...]]:
+    """The text's words, whole and without its first or its last few sentences."""
+    words, cuts = _split(text), [cut.end() for cut in _CUT.finditer(text)]
+    yield words
+    least = LEAST_SHARE * len(words)
+    for cut in cuts[-MAX_CUTS:]:
+        if least <= (n_left := len(words) - len(_split(text[cut:]))) < len(words):
+            yield words[:n_left]
+    for cut in cuts[:MAX_CUTS]:
+        # What a text ends with is often a stock phrase, so it must be most of the text.
+        if text[cut - 2 : cut - 1].isalpha():
+            continue
+        if 0 < (n_gone := len(_split(text[:cut]))) <= len(words) / 2:
+            yield words[n_gone:]
