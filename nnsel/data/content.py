@@ -71,7 +71,7 @@ def choose_content(table: pd.DataFrame, embed: Any, labeled: bool, exact: bool) 
     others = [name for name in table if name not in kinds]
     if any(_is_input(table[name]) for name in others):
         return Choice(kinds, others, [])
-    return Choice(kinds, [], [])
+    return Choice(kinds, [], [name for name in others if name in found])
 
 
 def locate_images(table: pd.DataFrame, home: Path) -> pd.DataFrame:

@@ -105,6 +105,17 @@ class JudgedRows:
         """The table, in the form that is quickest to encode."""
         return self._table if self.numbers is None else self.numbers
 
+    def fit_encoder(self, inputs: Any, scale: str | None) -> Encoder:
+        """The encoder of some rows of `inputs`. All numbers of an embedding share one scale."""
+        encoder, embedded = Encoder.fit(inputs, scale, warn=False), self.given.embedded
+        if embedded and embedded.vectors is not None:
+            width = embedded.vectors.shape[1]
+            vectors = np.asarray(inputs if self.content else inputs.iloc[:, -width:])
+            wanted = len(self.columns) - width or width  # As much as the other columns, if any.
+            spread = (vectors.var(axis=0).sum() / wanted) ** 0.5
+            encoder.spread[-width:] = [float(spread) or 1.0] * width
+        return encoder
+
     @property
     def content(self) -> str:
         """What the inputs stand for where they are one embedding, and else ""."""

@@ -19,7 +19,7 @@ class Judge(NamedTuple):
 
     @classmethod
     def parse(cls, model: Any, scale: str | None = "standard") -> "Judge":
-        """From "mlp", "knn", "boosting", "linear", a name with its k such as "1nn", or an estimator."""
+        """From "mlp", "linear", "boosting", "knn", one with its k as in "1nn", or an estimator."""
         check_choice("scale", scale, SCALES)
         if not isinstance(model, str):
             return cls(model, None, scale)

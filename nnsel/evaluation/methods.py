@@ -71,7 +71,7 @@ def find_judge(method: Any, model: Any = None, content: str = "") -> Judge:
         return judge
     if judge.n_neighbors is None and getattr(own, "model", None) == "knn":
         judge = judge._replace(n_neighbors=getattr(own, "n_neighbors", None))
-    return judge._replace(scale=None if content else getattr(method, "scale", "standard"))
+    return judge._replace(scale=getattr(method, "scale", "standard"))
 
 
 def find_scoring(method: Any, scoring: Any = None) -> Any:

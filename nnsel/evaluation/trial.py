@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnsel.data.encoder import Encoder
 from nnsel.data.inputs import take_rows
 from nnsel.data.predictions import Predictions
 from nnsel.data.rows import Rows
@@ -53,7 +52,7 @@ class Trial:
         self._all_rows: Result | None = None
         self.learner = judge.make(rows.target.kind, fold.seed)
         inputs = take_rows(rows.inputs, fold.train)
-        self.encoder = Encoder.fit(inputs, judge.scale, warn=False)
+        self.encoder = rows.fit_encoder(inputs, judge.scale)
         self.X = self.encoder.transform(inputs)
         self.X_test = self.encoder.transform(take_rows(rows.inputs, fold.test))
         self.weights = take_rows(rows.given.weights, fold.train)

@@ -48,6 +48,9 @@ class Embedder:
                 "images with --embed (embed=).",
                 stacklevel=2,
             )
+        for name in table.columns.difference([*kinds, *others, *passed], sort=False):
+            text = f"Column {name!r} looks like an id or never varies, so it is not learned from."
+            warnings.warn(text, stacklevel=2)
         return replace(self._embed(table, kinds), others=table[others] if others else None)
 
     def read_more(self, data: Any) -> Embedded:
