@@ -12,6 +12,7 @@ from nnsel._checks import suggest
 from nnsel.data.records import as_text, describe_cell, is_missing
 from nnsel.data.tables import Table
 from nnsel.data.tables.image_folder import ImageFolderTable
+from nnsel.data.tables.parquet_folder import ParquetFolder
 from nnsel.report.review import ROW, SUGGESTED
 
 FORMAT_VERSION = 1
@@ -25,13 +26,21 @@ def sign_rows(table: Table, rows: np.ndarray) -> list[str]:
     if isinstance(table, ImageFolderTable):
         for line, path in zip(lines, table.frame["path"].iloc[rows], strict=True):
             line.append(os.path.getsize(path) if os.path.isfile(path) else 0)
-    elif len(table.frame) == table.n_rows:
-        for name in table.frame.columns[table.frame.dtypes == np.dtype(object)]:
-            for line, cell in zip(lines, table.frame[name].iloc[rows], strict=True):
+    else:
+        for _, column in _read_objects(table, rows).items():
+            for line, cell in zip(lines, column, strict=True):
                 line.append(_find_unlisted(cell))
     # Without the gaps: a key that only new rows have must not change the hash of the old.
     texts = ([str(cell) for cell in line if not is_missing(cell)] for line in lines)
     return ["r" + hashlib.sha256(ascii(line).encode()).hexdigest()[:15] for line in texts]
+
+
+def _read_objects(table: Table, rows: np.ndarray) -> pd.DataFrame:
+    names = list(table.frame.columns[table.frame.dtypes == np.dtype(object)])
+    if not (names and isinstance(table, ParquetFolder)):
+        return table.frame[names].iloc[rows if names else []]
+    ascending, order = np.unique(rows, return_inverse=True)
+    return table.read(names, ascending).iloc[order]
 
 
 def _find_unlisted(cell: Any) -> int | str | None:

@@ -18,6 +18,7 @@ from nnsel.data.content import locate_images
 from nnsel.data.tables import Table, open_table
 from nnsel.data.tables.image_folder import ImageFolderTable
 from nnsel.data.tables.lines import LinesTable
+from nnsel.data.tables.parquet import ParquetTable
 from nnsel.data.target import MULTILABEL, as_labels
 from nnsel.report.cases import LEAK, Case, find_doubtful, make_cases, take_first
 from nnsel.report.decisions import FORMAT_VERSION, sign_rows
@@ -68,7 +69,6 @@ def write_review_page(run: Run, path: str | os.PathLike[str]) -> bool:
                 "broken": bool(case.fault),
                 "lead": lead[at],
                 "about": _name_row(sheet, case.row),
-                "card": cards[at],
             }
         )
     notes = [search_note, sheet.note]
@@ -78,11 +78,13 @@ def write_review_page(run: Run, path: str | os.PathLike[str]) -> bool:
             "For the others, apply this review and select again."
         )
     with atomic_path(path) as scratch:
-        scratch.write_bytes(_render(run, form, items, notes).encode(errors="replace"))
+        scratch.write_bytes(_render(run, form, items, cards, notes).encode(errors="replace"))
     return True
 
 
-def _render(run: Run, form: dict[str, Any], items: list[dict[str, Any]], notes: list[str]) -> str:
+def _render(
+    run: Run, form: dict[str, Any], items: list[dict[str, Any]], cards: list[str], notes: list[str]
+) -> str:
     source = run.table.path
     identity = hashlib.sha256(ascii([str(source.resolve()), run.targets]).encode()).hexdigest()
     data = {"version": FORMAT_VERSION, "id": identity[:12], "form": form, "items": items}
@@ -99,6 +101,7 @@ def _render(run: Run, form: dict[str, Any], items: list[dict[str, Any]], notes: 
         command=shlex.join(["nnsel", "relabel", str(source), "reviewed.csv", "--out", new]),
         # These are the two ways in which text can end, or derail, the element that holds it.
         data=text.replace("</", "<\\/").replace("<!", "\\u003c!"),
+        cards=cards,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -187,7 +190,7 @@ def _spell_targets(run: Run, rows: np.ndarray) -> list[list[str]]:
 
 def _name_classes(table: Table, targets: list[Any]) -> dict[str, str]:
     """The names that a Parquet file from Hugging Face gives to the codes of its classes."""
-    metadata = table.arrow.schema.metadata if hasattr(table, "arrow") else None
+    metadata = table.schema.metadata if isinstance(table, ParquetTable) else None
     features = json.loads((metadata or {}).get(b"huggingface", "{}")).get("info", {})
     feature = features.get("features", {}).get(targets[0]) if len(targets) == 1 else None
     names = feature.get("names", ()) if isinstance(feature, dict) else ()

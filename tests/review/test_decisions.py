@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from nnsel.data.tables import open_table, parquet_folder
+from nnsel.report.decisions import sign_rows
 from tests.cli.test_select_command import run
 from tests.review.samples import select, write_table
 
@@ -48,6 +51,16 @@ def test_a_review_that_cannot_be_followed_is_refused(capsys, spoil, message):
     write_table()
     code, _, err = relabel(capsys, spoil(pd.read_csv(STORED)))
     assert code == 2 and message in err and not Path("new.csv").exists()
+
+
+def test_chats_that_differ_only_at_the_end_have_two_checks_also_when_left_on_disk(monkeypatch):
+    monkeypatch.setattr(parquet_folder, "N_HEAD_ROWS", 2)
+    chats = [[{"role": "user", "content": "word " * 500 + end}] for end in "abcd"]
+    pd.DataFrame({"messages": chats}).to_parquet("in.parquet")
+    rows = np.array([3, 0, 2])
+    checks = sign_rows(open_table("in.parquet"), rows)
+    assert len(set(checks)) == 3
+    assert sign_rows(parquet_folder.ParquetFolder(Path("in.parquet")), rows) == checks
 
 
 def test_a_run_without_findings_has_no_page(capsys):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from nnsel.report import review_page
@@ -118,6 +120,24 @@ def test_texts_stay_text_and_other_json_lines_stay_byte_for_byte(page, capsys):
         assert json.loads(new[row]) == json.loads(old[row]) | {"label": label}
 
 
+def test_leaks_stand_beside_the_test_set_and_a_malformed_line_can_be_dropped(page, capsys):
+    texts = [" ".join(f"{letter * 3}{n}" for n in range(6)) for letter in "abcdefghijklmn"]
+    lines = [json.dumps({"text": text}) + "\n" for text in texts]
+    Path("in.jsonl").write_text("".join([*lines[:12], '{"text": "<b>cut\n']))
+    Path("test.jsonl").write_text("".join(lines[:10:-1]))
+    visit(
+        page, select(capsys, "in.jsonl", "--against test.jsonl --encoder tfidf", "near-duplicates")
+    )
+    assert sorted(list_rows(page)) == [11, 12]
+    assert page.locator("[data-row='11'] .words").all_inner_texts() == [texts[11]] * 2
+    assert "test row 2" in page.inner_text("[data-row='11']")
+    assert page.inner_text("[data-row='12'] .words") == '{"text": "<b>cut'
+    press(page, "a a")
+    save(page)
+    relabel(capsys, "in.jsonl", "new.jsonl")
+    assert Path("new.jsonl").read_text() == "".join(lines[:11])
+
+
 def test_a_folder_shows_pictures_and_becomes_a_new_folder_of_links(page, capsys):
     write_photos()
     before = {path: path.read_bytes() for path in Path("photos").rglob("*.png")}
@@ -134,6 +154,23 @@ def test_a_folder_shows_pictures_and_becomes_a_new_folder_of_links(page, capsys)
     assert len(links) == 11 and links["03"].parent.name == "dog"
     assert links["03"].samefile("photos/cat/03.png")
     assert before == {path: path.read_bytes() for path in Path("photos").rglob("*.png")}
+
+
+def test_parquet_from_hugging_face_shows_its_images_and_the_names_of_its_codes(page, capsys):
+    write_photos()
+    paths = sorted(Path("photos").rglob("*.png"))
+    images = [{"bytes": path.read_bytes(), "path": None} for path in paths]
+    info = {"info": {"features": {"label": {"names": ["cat", "dog", "emu"]}}}}
+    columns = {"image": images, "label": np.arange(12) % 3}
+    pq.write_table(pa.table(columns, metadata={"huggingface": json.dumps(info)}), "in.parquet")
+    visit(page, select(capsys, "in.parquet"))
+    assert "cat (0) → dog (1)" in " ".join(page.inner_text(".current .finding").split())
+    assert page.locator(".current img").count() == 4
+    press(page, "l e m Enter d")
+    save(page)
+    relabel(capsys, "in.parquet", "new.parquet")
+    new = pq.read_table("new.parquet").to_pydict()
+    assert new["label"][:5] == [0, 1, 2, 2, 2] and new["image"] == images[:4] + images[5:]
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,11 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
+from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader, TensorDataset
 
 import nnsel
+from nnsel.callbacks import NoiseFilter
 from nnsel.report.cases import find_doubtful, take_first
 from nnsel.report.lookalikes import find_nearest
 from tests.review.samples import MARKUP, write_photos, write_table
@@ -43,6 +45,26 @@ def test_tensors_of_a_dataset_are_pictures_with_the_names_of_their_classes(wrap)
     assert gallery.rows == [3] and "wrong label dog → cat" in read(gallery)
     assert [image.shape for image in decode(gallery)] == [(8, 6, 3)] * 4
     assert [image[0, 0].tolist() for image in decode(gallery)] == [[n, 0, 0] for n in (9, 4, 16, 1)]
+
+
+def test_the_selection_of_a_noise_filter_shows_the_label_that_was_flipped():
+    torch.manual_seed(0)
+    true = torch.arange(200) % 2
+    pixels = torch.rand(200, 1, 4, 4) / 10 + (true[:, None] == torch.arange(4) % 2)[:, None, None]
+    labels = torch.where(torch.arange(200) < 10, 1 - true, true)
+    data, model = TensorDataset(pixels, labels), torch.nn.Linear(16, 2)
+    pruner = nnsel.Pruner(DataLoader(data, 20, shuffle=True), NoiseFilter(), epochs=6)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    for _ in range(6):
+        for inputs, given in pruner:
+            logits = model(inputs.flatten(1))
+            optimizer.zero_grad()
+            pruner.observe(cross_entropy(logits, given, reduction="none"), logits, given).backward()
+            optimizer.step()
+    gallery = pruner.selection_.show(data, max_rows=1)
+    (row,) = gallery.rows
+    assert row < 10 and f"wrong label {labels[row]} → {true[row]}" in read(gallery)
+    assert len(decode(gallery)) == 4
 
 
 def test_a_folder_is_shown_with_the_nearest_rows_that_the_method_names():

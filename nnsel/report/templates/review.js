@@ -96,7 +96,7 @@ function makeCard(item) {
   const card = document.createElement("article");
   card.className = "card";
   card.dataset.row = item.row;
-  card.innerHTML = item.card;
+  card.innerHTML = item.card.textContent;
   card.append($("actions").content.cloneNode(true));
   card.querySelector("[data-action=accept] span").textContent =
     `Accept: ${item.suggested ? spell(item.suggested) : "drop"}`;
@@ -323,6 +323,7 @@ window.onstorage = () => {
   go(current, false);
 };
 
+document.querySelectorAll("[type='text/plain']").forEach((card, at) => (items[at].card = card));
 history.scrollRestoration = "manual";
 restore();
 addOptions($("class"), form.classes ? items.map((item) => item.label) : []);
