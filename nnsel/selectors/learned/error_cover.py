@@ -7,17 +7,18 @@ from nnsel._progress import progress_bar
 from nnsel._threads import map_threads
 from nnsel.data.splits import rank_within
 from nnsel.selection import Selection
-from nnsel.selectors.learned.cells import find_cells
+from nnsel.selectors.learned.cells import best_of_each, find_cells
 from nnsel.selectors.learned.shares import count_floors
 from nnsel.selectors.learned.study import Study
 from nnsel.selectors.learners import predict_outputs
 from nnsel.selectors.learners.probe import Probe
 
-SEED_SHARE = 0.4
-N_ROUNDS = 6
-LEAST_TRUST = 0.7  # A label's probability, as a share of the likeliest class's.
+SEED_SHARE = 0.5
+N_ROUNDS = 8
+N_CENTERINGS = 4
+LEAST_TRUST = 0.35  # A label's probability, as a share of the likeliest class's.
 DOUBTFUL_ODDS = 10.0
-RIDGE, TEACHER_RIDGE = 0.025, 0.3
+RIDGE, TEACHER_RIDGE = 0.05, 0.2
 BLOCK_ROWS = 500
 ROWS_A_PICK, LEAST_CLASS_ROWS = 100, 200
 MAX_STUDENT_ROWS = 20_000
@@ -34,7 +35,7 @@ def cover_errors(study: Study, n_keep: int) -> Selection:
     # The students can only learn borders of their own kind, so they aim at those of all rows.
     sound = ~study.wrong & (study.odds < DOUBTFUL_ODDS)
     aim = _ask_probe(study, sound, TEACHER_RIDGE)
-    trust = aim[own] / aim.max(axis=1) / np.where(sound, 1, 2)
+    trust = aim[own] / aim.max(axis=1) / np.where(sound, 1, 10)
     ideal = np.square(aim[own]) / np.square(aim).sum(axis=1)
     blocks = _cut_blocks(study, n_keep, trust)
     mask, merit = data.always_keep.copy(), trust - 1.0
@@ -44,9 +45,10 @@ def cover_errors(study: Study, n_keep: int) -> Selection:
         for turn, size in enumerate(sizes):
             if size > mask.sum():
                 if turn:
-                    need = np.maximum(ideal - _ask_probe(study, mask, RIDGE)[own], 0) + 1e-3
+                    need = np.maximum(ideal - _ask_probe(study, mask, RIDGE)[own], 0) ** 2 + 1e-4
                 gains = _measure_gains(study, blocks, mask, need * course.weights, size)
                 picks = _take_best(study, mask, np.where(gains > 0, gains, trust - 2), size)
+                picks = picks if turn else _center(study, blocks, picks)
                 mask[picks], merit[picks] = True, len(sizes) - turn
             advance(1)
     return study.explain(mask, merit)
@@ -73,6 +75,34 @@ def _cut_blocks(study: Study, n_keep: int, trust: np.ndarray) -> list[np.ndarray
             cells = find_cells(study.course.X[rows, :64], len(rows) // BLOCK_ROWS, data.rng)
             blocks += [rows[cells == cell] for cell in range(cells.max() + 1)]
     return parts
+
+
+def _center(study: Study, blocks: list[np.ndarray], picks: np.ndarray) -> np.ndarray:
+    """Move the picks to the middles of k-means cells, such that their mean is that of the block.
+
+    Greedy picks crowd the middle of a class, and a probe with few rows learns mostly their mean.
+    """
+    course, moved = study.course, picks.copy()
+    places = np.full(course.data.n_rows, -1)
+    places[picks] = np.arange(len(picks))
+    for block in blocks:
+        rows = block[~course.data.always_keep[block]]
+        if len(own := rows[places[rows] >= 0]) < 2:
+            continue
+        points, centers = course.X[rows], course.X[own]
+        for _ in range(N_CENTERINGS):
+            cells = (points @ centers.T - np.square(centers).sum(axis=1) / 2).argmax(axis=1)
+            members = (cells == np.arange(len(own))[:, None]) * course.weights[rows]
+            centers = members @ points / (members.sum(axis=1, keepdims=True) + 1e-12)
+        if len(middles := best_of_each(cells, (points * centers[cells]).sum(axis=1))) == len(own):
+            off = (points.mean(axis=0) - points[middles]).mean(axis=0)
+            for cell in [*range(len(own))] * 2:
+                inside, last = np.flatnonzero(cells == cell), points[middles[cell]]
+                aim = centers[cell] + off + last / len(own)
+                middles[cell] = inside[(points[inside] @ aim).argmax()]
+                off += (last - points[middles[cell]]) / len(own)
+            moved[places[own]] = rows[middles]
+    return moved
 
 
 def _ask_probe(study: Study, mask: np.ndarray, ridge: float) -> np.ndarray:
