@@ -142,8 +142,8 @@ def main():
         if "probe" in parts:
             print_table(judge_encoders(texts, labels, [DEFAULTS["text"], "tfidf"]))
         if "sizes" in parts:
-            cases = [(100, (32, 32), "folder"), (100, (4000, 3000), "folder")]
-            cases += [(100, (4000, 3000), "Parquet")]
+            cases = [(48, (32, 32), "folder"), (48, (4000, 3000), "folder")]
+            cases += [(48, (4000, 3000), "Parquet")]
             print_table(measure_memory(cases, DEFAULTS["image"], scratch))
         if "count" in parts:
             model = save_cheap_model(Path(scratch, "model"))

@@ -56,15 +56,18 @@ def choose_content(table: pd.DataFrame, embed: Any, labeled: bool, exact: bool) 
     vectors = {name: kind for name, kind in found.items() if kind == "vectors"}
     record = dict.fromkeys(_find_record(table), "text")
     are_labels = not labeled and len(inputs) <= MAX_LABEL_COLUMNS
+    # The names of files that are elsewhere are no inputs, unless nothing else is.
+    absent = [name for name in found if found[name] == "image" and not _is_at_hand(table[name])]
+    present = {name: kind for name, kind in found.items() if name not in absent}
     if named:
         kinds = vectors | {name: found.get(name, "text") for name in named}
     elif exact:
-        seen = {name: kind for name, kind in found.items() if _is_at_hand(table[name], kind)}
-        kinds = vectors | record | seen if inputs else found
+        images = {name: kind for name, kind in present.items() if kind == "image"}
+        kinds = vectors | record | images if inputs else present or found
     elif record and not vectors:
         return Choice(record, [], inputs)
     elif not inputs or (are_labels and all(_holds_labels(table[name]) for name in inputs)):
-        kinds = vectors or found
+        kinds = vectors or present or found
         return Choice(kinds, [], [name for name in (*inputs, *found) if name not in kinds])
     else:
         kinds = vectors
@@ -143,9 +146,8 @@ def _is_input(column: pd.Series) -> bool:
     return 1 < column.nunique() <= len(column) / (2 if is_named_id else 1)
 
 
-def _is_at_hand(column: pd.Series, kind: str) -> bool:
-    """Whether the column holds images, and not only the names of files that are elsewhere."""
-    cells = sample_cells(column.to_numpy()) if kind == "image" else ()
+def _is_at_hand(column: pd.Series) -> bool:
+    cells = sample_cells(column.to_numpy())
     return any(not isinstance(cell, str) or os.path.isfile(cell) for cell in cells)
 
 

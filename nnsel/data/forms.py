@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Set, Sized
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +94,7 @@ def _open(data: Any) -> Any:
         return _read_column(list(data))
     if n_axes == 1 and getattr(data.dtype, "kind", "f") in "OUT":
         return _read_list(list(data), data)
-    is_list = n_axes is None and isinstance(data, Sized) and not isinstance(data, Mapping)
+    is_list = n_axes is None and isinstance(data, Sized) and not isinstance(data, Mapping | Set)
     return _read_list(list(data), data) if is_list and np.iterable(data) else data
 
 

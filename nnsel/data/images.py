@@ -98,7 +98,8 @@ def _naming_faults(cell: Any) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
-        raise BadImageError(f"missing image: {name_image(cell)} leads to no file") from None
+        cause = "is a URL, and none is fetched" if "://" in name_image(cell) else "leads to no file"
+        raise BadImageError(f"missing image: {name_image(cell)} {cause}") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         cause = f"has more than {MAX_PIXELS:,} pixels"
         raise BadImageError(f"image too large: {name_image(cell)} {cause}") from None

@@ -50,8 +50,7 @@ def is_image_bytes(data: Any) -> bool:
 def describe_cell(cell: Any) -> str:
     """ "image", "chat", "vectors", or "" for any other cell."""
     if isinstance(cell, str | os.PathLike):
-        name = str(cell).strip().lower()
-        return "image" if name.endswith(IMAGE_SUFFIXES) and "://" not in name else ""
+        return "image" if str(cell).strip().lower().endswith(IMAGE_SUFFIXES) else ""
     if isinstance(cell, Mapping):
         if set(cell) != {"bytes", "path"}:
             return ""

@@ -132,6 +132,7 @@ def test_a_column_of_vectors_is_used_as_given_and_a_bad_one_is_removed():
         (["text", "size"], "text", True, ["text"], ["size"]),
         (["text", "label"], None, True, [], ["text", "label"]),
         (["text", "label"], None, False, ["text"], []),
+        (["text", "url"], None, True, ["text"], []),
         (["text", "vector"], None, True, ["vector"], []),
         (["messages", "size"], None, False, ["messages"], []),
         (
@@ -145,6 +146,7 @@ def test_a_column_of_vectors_is_used_as_given_and_a_bad_one_is_removed():
 )
 def test_which_columns_are_embedded(columns, embed, labeled, embedded, beside):
     more = {"id": [0, *range(23)], "size": np.linspace(0, 1, 24), "vector": list(np.eye(24))}
+    more["url"] = [f"https://example.invalid/{row}.jpg" for row in range(24)]
     table = FRAME.assign(messages=CHATS, instruction="Answer.", input=TEXTS, output="No", **more)
     choice = choose_content(table[columns], embed, labeled, False)
     assert (list(choice.kinds), choice.others) == (embedded, beside)
