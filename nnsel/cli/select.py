@@ -104,7 +104,9 @@ def select(
     else:
         given |= {"columns": columns or "mrmr", "keep_columns": options.parse_keep(keep_columns)}
         selector = _make_selector_of_columns(method, model, scoring, given)
-    folder = open_in_partitions(file, partition_size, bool(embed or encoder), target)
+    folder = open_in_partitions(
+        file, partition_size, bool(embed or encoder), target or [], ignore or []
+    )
     if folder is not None and ("columns" in given or reading):
         raise ValueError(
             f"{file} is selected in partitions, which rules out --columns and the options for "

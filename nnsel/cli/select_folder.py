@@ -17,11 +17,11 @@ from nnsel.selectors.folder_rows import FolderRows, size_partitions
 
 
 def open_in_partitions(
-    file: Path, size: int | None, embeds: bool, target: list[str] | None
+    file: Path, size: int | None, embeds: bool, target: list[str], ignore: list[str]
 ) -> ParquetFolder | None:
     """The input left on disk, if it is a folder of several partitions or `size` asks for that.
 
-    Texts and images that are embedded, and columns of vectors, are never cut into partitions.
+    Where texts, images or a column of vectors are the only inputs, it is loaded whole.
     """
     if size == 0 or (size is None and not file.is_dir()):
         return None
@@ -36,8 +36,10 @@ def open_in_partitions(
     folder = ParquetFolder(file)
     if folder.n_rows <= size_partitions(folder, size):
         return None
-    head = folder.frame.drop(columns=find_columns(folder.frame, target, "--target"))
-    if not embeds and not choose_content(head, None, bool(target), False).kinds:
+    named = find_columns(folder.frame, target, "--target")
+    named += find_columns(folder.frame, ignore, "--ignore")
+    choice = choose_content(folder.frame.drop(columns=named), None, bool(target), False)
+    if not embeds and (choice.others or not choice.kinds):
         return folder
     if size is not None:
         raise ValueError(

@@ -139,7 +139,7 @@ def _read_torch(dataset: Any) -> pd.DataFrame:
     faults, cause = {}, None
     for row in range(len(dataset)):
         try:
-            item = dataset[row]  # type: ignore[index]
+            item = dataset[row]
         except (OSError, ValueError) as error:  # As Pillow raises for a broken file.
             faults[row], cause = f"unreadable row: item {row} ({error})", error
             records.append({})

@@ -54,7 +54,7 @@ def describe_cell(cell: Any) -> str:
     if isinstance(cell, Mapping):
         if set(cell) != {"bytes", "path"}:
             return ""
-        return "image" if is_image_bytes(cell["bytes"]) else describe_cell(cell["path"])
+        return describe_cell(cell["path"]) or describe_cell(cell["bytes"])
     if isinstance(cell, DatasetImage) or hasattr(cell, "getbands") or is_image_bytes(cell):
         return "image"
     if getattr(cell, "ndim", 1) in (2, 3):

@@ -19,7 +19,9 @@ from nnsel.selectors.base import Selector
 
 CACHE_FILE = "cells.jsonl"
 FORMAT_VERSION = 1
-_NEWER = ("scoring", "encoder", "embed")  # Older caches lack these settings.
+# Older caches lack these settings, so their defaults stay out of a key.
+_SHARED: dict[str, str | None] = {"encoder": None, "embed": None}
+_NEWER = _SHARED | {"scoring": None, "against": None, "like": None, "find": "auto"}
 _NO_EFFECT = ("n_jobs", "progress", "verbose")
 
 
@@ -99,8 +101,9 @@ def _describe(value: Any, seen: set[int]) -> Any:
     if id(value) in seen:
         return repr(type(value))
     used = {name: each for name, each in settings.items() if name not in _NO_EFFECT}
-    for name in _NEWER if isinstance(value, Selector) or is_ours(type(value)) else ():
-        if used.get(name, "") is None and (name != "scoring" or is_ours(type(value))):
+    newer = _NEWER if is_ours(type(value)) else _SHARED if isinstance(value, Selector) else {}
+    for name in newer.keys() & used.keys():
+        if isinstance(used[name], str | None) and used[name] == newer[name]:
             del used[name]
     return [_describe(type(value), seen), _describe(used, seen | {id(value)})]
 

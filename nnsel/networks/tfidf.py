@@ -31,7 +31,7 @@ class Tfidf:
         common = self._weigh(counts)[:, self.terms]
         n_topics = min(N_TOPICS, *common.shape)
         self.topics = randomized_svd(common, n_topics, n_iter=2, random_state=0)[2].T
-        signs = rng.choice(np.float32([-1, 1]), len(n_texts))
+        signs = rng.choice(np.array([-1, 1], np.float32), len(n_texts))
         places = np.arange(len(n_texts)), rng.integers(N_SKETCHED, size=len(n_texts))
         self.sketch = sparse.csr_matrix((signs, places), (len(n_texts), N_SKETCHED))
         self.sketched_topics = self.sketch[self.terms].T @ self.topics

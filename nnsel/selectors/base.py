@@ -182,7 +182,7 @@ class Selector(BaseEstimator, ABC):
         info = {**selection.info, "method": name_of(self), "task": self.task_}
         if data.searches:
             info["neighbors"] = data.describe_searches()
-        self.selection_ = replace(selection, info=info, fingerprint=digest)
+        self.selection_: Selection = replace(selection, info=info, fingerprint=digest)
         self.sample_indices_ = selection.indices
 
     def fit_resample(

@@ -89,3 +89,13 @@ def test_a_mistake_is_one_line(words, message, capsys):
     last = capsys.readouterr().err.splitlines()[-1]
     assert last.startswith("Error") and message in last
     assert not Path("nnsel-select").exists()
+
+
+def test_a_large_parquet_folder_of_texts_is_loaded_whole(monkeypatch, capsys):
+    monkeypatch.setattr("nnsel.selectors.folder_rows.MAX_PARTITION_ROWS", 20)
+    Path("parts").mkdir()
+    TICKETS.to_parquet("parts/0.parquet")
+    words = "select", "parts", "--target", "intent", "--method", "duplicates"
+    assert run(*words) == 0 and "at a time" not in capsys.readouterr().err
+    assert run(*words, "--partition-size", 20) == 2
+    assert "not selected in partitions" in capsys.readouterr().err
