@@ -71,7 +71,7 @@ def _name_classes(data: Any, column: str | None) -> dict[str, str]:
         data = data.dataset
     features = data.features if isinstance(getattr(data, "features", None), Mapping) else {}
     found = [getattr(features.get(key), "names", None) for key in (column, *LABEL_KEYS)]
-    names = next(
+    names: Any = next(
         (each for each in (*found, getattr(data, "classes", None)) if each is not None), []
     )
     return {str(code): str(name) for code, name in enumerate(names)}

@@ -174,8 +174,8 @@ def _make_form(
         }
         for column, name in zip(asked.drop(columns=list(lead)), suggestions, strict=True)
     ]
-    form = {"lead": list(lead), "fields": fields, "classes": None, "closed": LABEL in lead}
-    form["decimal"] = run.table.decimal
+    form: dict[str, Any] = {"lead": list(lead), "fields": fields, "classes": None}
+    form |= {"closed": LABEL in lead, "decimal": run.table.decimal}
     if run.selector.task_ == "classification":
         form["classes"] = [[c["label"], names.get(c["label"], c["label"])] for c in run.classes]
     return form, lead.to_numpy().tolist(), suggestions.to_numpy().tolist()
