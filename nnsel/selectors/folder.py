@@ -100,6 +100,8 @@ def fit_folder(selector: Selector, rows: FolderRows) -> Selector:
     work = partial(_select_partition, inner, rows.folder, rows.inputs, whole.target)
     with progress_bar("Selecting in partitions", len(jobs), selector.progress) as advance:
         results = map_work(work, jobs, n_at_once, lambda *_: advance(1))
+    if len(parts) > 1 and {"nearest", "duplicate_of"} <= results[0][0].details.keys():
+        _warn_of_copies(selector, ("auto", "label-noise"))  # They took the rows for an embedding.
     whole.searches.extend(note for _, searches in results for note in searches)
     # Partitions keep too many only where their classes need more than their share of `keep`.
     selection = meet_quota(unite([selection for selection, _ in results], parts), whole)
@@ -143,6 +145,8 @@ def _select_partition(
         details[name] = details[name].copy()
         here = (details[name] >= 0) & (selection.reasons != "in the test set")
         details[name][here] = job.rows[details[name][here]]
+    if "nearest" in details:
+        details["nearest"] = np.where(details["nearest"] >= 0, job.rows[details["nearest"]], -1)
     return replace(selection, details=details), data.searches
 
 
@@ -160,9 +164,9 @@ def _count_at_once(rows: FolderRows, n_rows: int, n_jobs: int | None) -> int:
     return int(np.clip(have / (2 * need), 1, count_jobs(n_jobs)))
 
 
-def _warn_of_copies(selector: Selector) -> None:
+def _warn_of_copies(selector: Selector, names: tuple[str, ...] = ("duplicates",)) -> None:
     for step in list_steps(selector):
-        if name_of(step).endswith("duplicates") and getattr(step, "against", None) is None:
+        if name_of(step).endswith(names) and getattr(step, "against", None) is None:
             warnings.warn(
                 f"{name_of(step)} compares rows within each partition, so copies in different "
                 "partitions stay. A larger partition_size (--partition-size) finds more.",

@@ -79,6 +79,8 @@ class FolderRows:
 
     def make_problem(self, selector: Selector) -> tuple[Problem, np.ndarray]:
         """The whole folder's problem, with a blank for its inputs, and why a row is unusable."""
+        if selector.encoder is not None or selector.embed is not None:
+            raise ValueError("Nothing is embedded in partitions. Pass the folder to nnsel.select.")
         blank = np.broadcast_to(1.0, (self.folder.n_rows, 1))
         roles = {"sample_weight": self.weight, "groups": self.groups, "time": self.time}
         given = {role: self.folder.read([name]) for role, name in roles.items() if name is not None}
