@@ -59,9 +59,10 @@ class NearDuplicates(Selector):
 
     def _select(self, data: Problem) -> Selection:
         check_choice("metric", self.metric, ("cosine", "euclidean"))  # Alike on unit vectors.
-        table = data.X if self.scale is not None or data.content else _take_vectors(data)
+        embedded = data.keys is not None or bool(data.content)  # Also beside other columns.
+        table = data.X if self.scale is not None or embedded else _take_vectors(data)
         vectors = as_directions(table, "X", data.rows)
-        if self.against is not None and self.scale is not None and not data.content:
+        if self.against is not None and self.scale is not None and not embedded:
             raise ValueError("against compares vectors as given. Leave scale at None.")
         if self.threshold is None and is_embedding(data):
             faults = Faults(Surroundings(data, encoded=self.scale is not None))
@@ -77,7 +78,7 @@ class NearDuplicates(Selector):
             gaps, originals = _find_originals(data, vectors, radius)
             named = data.rows[originals]
         else:
-            if data.content:
+            if embedded:
                 tested = data.encode_like(self.against)
             else:
                 tested = read_vectors(self.against, table, "against")
