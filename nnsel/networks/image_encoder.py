@@ -38,7 +38,7 @@ def embed_images(
             waiting = pool.map(prepare, [images[key] for key in following])
             faults |= {key: each for key, each in decoded.items() if isinstance(each, str)}
             pixels = {key: each for key, each in decoded.items() if key not in faults}
-            vectors = _embed(model, list(pixels.values())) if pixels else np.empty(0)
+            vectors = list(_embed(model, list(pixels.values()))) if pixels else []
             yield [Entry(key, vector) for key, vector in zip(pixels, vectors, strict=True)]
 
 

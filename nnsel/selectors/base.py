@@ -168,7 +168,7 @@ class Selector(BaseEstimator, ABC):
             selection = replace(selection, info=selection.info | {"encoders": [*embedded.encoders]})
         if rows.faults is not None:
             selection = replace(selection, details=selection.details | {"fault": rows.faults})
-        self.selection_ = selection
+        self.selection_: Selection = selection
 
     def _record(
         self, selection: Selection, data: Problem, reasons: np.ndarray, digest: str = ""
@@ -182,7 +182,7 @@ class Selector(BaseEstimator, ABC):
         info = {**selection.info, "method": name_of(self), "task": self.task_}
         if data.searches:
             info["neighbors"] = data.describe_searches()
-        self.selection_: Selection = replace(selection, info=info, fingerprint=digest)
+        self.selection_ = replace(selection, info=info, fingerprint=digest)
         self.sample_indices_ = selection.indices
 
     def fit_resample(

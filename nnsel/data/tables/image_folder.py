@@ -105,7 +105,8 @@ def list_files(folder: Path, above: tuple[Path, ...] = ()) -> list[tuple[str, ..
     if (real := folder.resolve()) in above:  # A link that leads back.
         return []
     found = []
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+    # By stem, so that "a.jpg" precedes "a copy.jpg", and is the one that stays.
+    for entry in sorted(os.scandir(folder), key=lambda entry: os.path.splitext(entry.name)):
         if entry.name.startswith(".") or entry.name in _SYSTEM_FILES:
             continue
         inside = list_files(Path(entry), (*above, real)) if entry.is_dir() else [()]
