@@ -17,6 +17,7 @@ from experiments.common import cpu_time, load, make_parser, print_table
 
 CROWD = ["crowd_majority", "crowd_one", "crowd_worst"]
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+N_COPIES = 40
 SENTENCES = ["Thanks in advance for your help.", "I have been a customer for six years."]
 
 
@@ -179,7 +180,7 @@ def compare_networks(options, n_steps=400):
 
 
 def edit_images(options, name, n_rows):
-    """Images, then copies of the first 100: as a JPEG, rescaled, brighter or cropped."""
+    """Images, then copies of the first ones: as a JPEG, rescaled, brighter or cropped."""
     from PIL import Image, ImageEnhance
 
     from experiments import images
@@ -199,15 +200,38 @@ def edit_images(options, name, n_rows):
     else:
         pixels = images.load_fashion("train")[0][:n_rows].expand(-1, 3, -1, -1)
     rows = [Image.fromarray(each.permute(1, 2, 0).numpy().copy()) for each in pixels]
-    return rows + [edits[at % len(edits)](image) for at, image in enumerate(rows[:100])]
+    return rows + [edits[at % len(edits)](image) for at, image in enumerate(rows[:N_COPIES])]
 
 
-def list_copies(options, n_rows=1000):
-    """Sets whose last 100 rows are copies."""
+def learn_features():
+    """The last layer of a small classifier, for 10,000 garments and then for noisy copies."""
+    import torch
+    from torch import nn
+
+    from experiments.images import load_fashion
+
+    torch.manual_seed(0)
+    pixels, labels = load_fashion("train")
+    body = nn.Sequential(
+        nn.Flatten(), nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU()
+    )
+    network = nn.Sequential(body, nn.Linear(128, 10))
+    optimizer = torch.optim.Adam(network.parameters())
+    for rows in torch.arange(len(labels)).split(128):
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(network(pixels[rows] / 255), labels[rows]).backward()
+        optimizer.step()
+    copies = (pixels[:N_COPIES] + 4 * torch.randn(N_COPIES, 1, 28, 28)).clamp(0, 255)
+    return body(torch.cat([pixels[:10_000], copies]) / 255).detach().numpy()
+
+
+def list_copies(options, n_rows=300):
+    """Sets whose last `N_COPIES` rows are copies."""
     for name in ("CIFAR-10", "Fashion-MNIST"):
         yield f"{name}, DINOv2", edit_images(options, name, n_rows)
-    texts = load(options.data, "banking77_train", 3 * n_rows)[0].iloc[:, 0].tolist()
-    longer = [f"{text} {SENTENCES[at % 2]}" for at, text in enumerate(texts[:100])]
+    yield "Fashion-MNIST, ReLU features", learn_features()
+    texts = load(options.data, "banking77_train", 2000)[0].iloc[:, 0].tolist()
+    longer = [f"{text} {SENTENCES[at % 2]}" for at, text in enumerate(texts[:N_COPIES])]
     yield "banking77, a sentence added", texts + longer
 
 
@@ -216,7 +240,10 @@ def compare_copies(options):
         for threshold in (None, 0.95):
             selection = nnsel.select(rows, method="near-duplicates", threshold=threshold)
             gone, cut = ~selection.mask, selection.info.get("threshold", threshold)
-            found = {"copies found": gone[-100:].mean(), "others removed": gone[:-100].mean()}
+            found = {
+                "copies found": gone[-N_COPIES:].mean(),
+                "others removed": gone[:-N_COPIES].mean(),
+            }
             yield {"set": name, "cut": "fixed" if threshold else "found", "cosine": cut} | found
 
 

@@ -44,7 +44,7 @@ def is_embedding(data: Problem, least_columns: int = LEAST_COLUMNS) -> bool:
 def find_broken(data: Problem) -> np.ndarray:
     """The rows of an embedding that are all zeros or have a missing cell."""
     if data.content:
-        return ~data.X.any(axis=1)
+        return np.count_nonzero(data.X, axis=1) == 0
     cells = np.asarray(take_cells(data, data.rows))
     return ~cells.any(axis=1) | pd.isna(cells).any(axis=1)
 

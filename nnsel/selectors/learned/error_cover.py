@@ -151,7 +151,7 @@ def _pick_greedily(
         covered = np.maximum(covered, similarity[row])
     bounds, gains = np.where(kept, -1.0, 1e30), np.zeros(n_rows)
     for _ in range(min(n_picks, n_rows - kept.sum())):
-        row, leader = -1, bounds.argmax()
+        row, leader = np.intp(-1), bounds.argmax()
         while row != leader:
             row, gain = leader, 0.0
             for other in range(n_rows):

@@ -56,7 +56,7 @@ class Race:
         self.metrics, self.both_ways = metrics, both_ways
         self.rare = is_rare(study.course.data)
         self.favorite, self.margin = (DRAW, RARE_MARGIN) if self.rare else (COVERAGE, MARGIN)
-        if strategies.taught == ERROR_COVER and not self.rare:
+        if not self.rare and strategies.taught == ERROR_COVER:
             self.favorite = ERROR_COVER
         self.heats: dict[str, list[Heat]] = {}
 

@@ -70,7 +70,7 @@ def discriminate(
     logits = np.zeros((len(X), n_classes), np.float32)
     for at, rows in enumerate(parts):
         others = zip(*(sums[:at] + sums[at + 1 :] or sums), strict=True)
-        sizes, totals, squares = (np.sum(each, axis=0, dtype=np.float64) for each in others)
+        sizes, totals, squares = (np.array(each, np.float64).sum(axis=0) for each in others)
         means = totals / (sizes[:, None] + 1e-9)
         within = (squares - totals.T @ means) / (sizes.sum() + 1e-9)
         within[np.diag_indices_from(within)] += SHRINKAGE * within.diagonal().mean() + 1e-5
