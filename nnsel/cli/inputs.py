@@ -79,6 +79,11 @@ def refuse_no_target(table: Table) -> NoReturn:
             f"{table.path} has no class folders, so its images have no labels. Put each class in "
             "a folder, or use auto, coverage or near-duplicates, which need none."
         )
+    if table.frame.shape[1] == 1:
+        raise ValueError(
+            f"{table.path} has one column, and so no labels. Check its separator, or for texts use "
+            "auto, coverage or near-duplicates, which need none."
+        )
     last = str(table.frame.columns[-1])
     raise ValueError(f"Name the column to predict, as in --target {last!r}.")
 

@@ -123,7 +123,7 @@ def select(
         roles |= {"needs_target": selector.needs_target, "target_optional": optional}
         data = settle_content(load_inputs(folder or file, target, **roles, **reading), selector)
         planned = plan_folder(out, data.table.extension)
-        check_not_input(planned, file, *map(Path, compared.values()))
+        check_not_input([*planned, *filter(None, [links])], file, *map(Path, compared.values()))
         linked = find_linked(data.table, links, out)
         judging = Judging(verdict, model, scoring, "auto" if max_rows is None else max_rows or None)
         run = _run(data, selector, method, partition_size, judging)

@@ -16,8 +16,8 @@ from nnsel.evaluation.methods import find_judge
 from nnsel.evaluation.plan import Plan, make_plan
 from nnsel.evaluation.verdict import Verdict
 from nnsel.selectors.base import Selector
-from nnsel.selectors.folder_rows import FolderRows
-from nnsel.selectors.registry import make_selector
+from nnsel.selectors.folder_rows import FolderRows, list_steps
+from nnsel.selectors.registry import make_selector, name_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Judging:
             if self.scoring is not None:
                 raise ValueError("--scoring measures how well a target is predicted. Add --target.")
             return self
-        if isinstance(data.X, Embedded) and data.X.vectors is None:
+        if isinstance(data.X, Embedded) and data.X.vectors is None and data.X.others is None:
             return replace(self, fault="it needs vectors, and this method does not. Add --encoder.")
         with warnings.catch_warnings(action="ignore"):  # The selection itself will give them.
             try:
@@ -72,9 +72,12 @@ class Judging:
             if searched and method.meets_keep:
                 share = len(selector.sample_indices_) / self.plan.n_table_rows
                 method.keep = max(1, round(share * self.plan.rows.n_rows))
+            # Cut to a size, label-noise keeps the easiest rows: that curve would only mislead.
+            cleans = self.plan.size_is_open and name_of(list_steps(method)[-1]) == "label-noise"
+            sizes = None if cleans else "auto"
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    return judge_method(self.plan, method, self.leaks, "auto", method.n_jobs, True)
+                    return judge_method(self.plan, method, self.leaks, sizes, method.n_jobs, True)
             except ValueError as error:
                 fault = f"a fold failed. {error}"
         model, task = self.model or "mlp", str(selector.task_)
@@ -82,7 +85,7 @@ class Judging:
 
     def _prepare(self, data: Inputs, method: Selector, folder: FolderRows | None) -> "Judging":
         if folder is None:
-            task = method.choose_task(data.y) or "auto"
+            task = method._choose_task_for(data.X, data.y) or "auto"
             rows = JudgedRows(Dataset(data.X, data.y, task=task, **data.roles))
         else:
             rows, method = sample_folder(folder, method, self.max_rows)

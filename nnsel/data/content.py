@@ -1,6 +1,7 @@
 """Which columns of a table hold texts, images or vectors, and which of those a method gets."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,14 +13,23 @@ from nnsel.data.columns import ID_NAME, describe_column
 from nnsel.data.encoder import MAX_LEVELS
 from nnsel.data.forms import TEXTS, as_content_table
 from nnsel.data.images import open_image
-from nnsel.data.records import as_cells, as_text, describe_cells, sample_cells
+from nnsel.data.records import (
+    as_cells,
+    as_numbers,
+    as_text,
+    describe_cell,
+    describe_cells,
+    sample_cells,
+)
 
 __all__ = ["as_content_table", "as_text", "find_content", "open_image"]
 
 _ASKS = ("instruction", "prompt")
 _ANSWERS = ("output", "response", "completion", "chosen")
 _PARTS = (*_ASKS, "input", "context", *_ANSWERS, "rejected", "system")
+_NESTED = re.compile(r"""\{["'}]|\[["'\]]""")
 MAX_LABEL_COLUMNS, MAX_CODES = 4, 1000
+LEAST_WIDTH = 8  # Of an embedding. A shorter list is a place, a box or a color.
 
 
 class Choice(NamedTuple):
@@ -35,7 +45,9 @@ def find_content(table: pd.DataFrame) -> dict[Any, str]:
     found = {}
     for name, column in _list_objects(table):
         kind = describe_cells(column.to_numpy())
-        if kind == "chat" or (not kind and _holds_prose(column, table.attrs.get(TEXTS, ()))):
+        if not kind and (lists := _read_spelled_lists(column)):
+            kind = describe_cells(lists)  # Whole numbers, such as token ids, are no text either.
+        elif kind == "chat" or (not kind and _holds_prose(column, table.attrs.get(TEXTS, ()))):
             kind = "text"
         if kind:
             found[name] = kind
@@ -46,28 +58,33 @@ def find_content(table: pd.DataFrame) -> dict[Any, str]:
 def choose_content(table: pd.DataFrame, embed: Any, labeled: bool, exact: bool) -> Choice:
     """What to embed, given the columns named in `embed`. `exact` is for a method with no encoder.
 
-    Vectors and chats always count. Texts and images count where they are the only inputs, or where
-    there is no target and only a few columns of labels stand beside them.
+    Embeddings always count, and chats do unless there are a target and other inputs. Texts and
+    images count where they are the only inputs, or where there is no target and only a few columns
+    of labels stand beside them.
     """
     found, named = find_content(table), _find_named(table, embed)
     if not (found or named) or not table.columns.is_unique:
         return Choice({}, [], [])
     inputs = [name for name in table if name not in found and _is_input(table[name])]
-    vectors = {name: kind for name, kind in found.items() if kind == "vectors"}
+    lists = [name for name in found if found[name] == "vectors"]
+    vectors = {name: "vectors" for name in lists if _is_wide(table[name])}
     record = dict.fromkeys(_find_record(table), "text")
     are_labels = not labeled and len(inputs) <= MAX_LABEL_COLUMNS
-    # The names of files that are elsewhere are no inputs, unless nothing else is.
+    # Short lists, nested metadata and the names of absent files count only if nothing else does.
+    nested = [name for name in found if found[name] == "text" and _holds_json(table[name])]
     absent = [name for name in found if found[name] == "image" and not _is_at_hand(table[name])]
-    present = {name: kind for name, kind in found.items() if name not in absent}
+    doubtful = {*absent, *lists, *nested} - {*vectors}
+    present = {name: kind for name, kind in found.items() if name not in doubtful}
+    usable = present if present or inputs else found
     if named:
         kinds = vectors | {name: found.get(name, "text") for name in named}
     elif exact:
         images = {name: kind for name, kind in present.items() if kind == "image"}
-        kinds = vectors | record | images if inputs else present or found
-    elif record and not vectors:
+        kinds = vectors | record | images if inputs else usable
+    elif record and not vectors and not (labeled and inputs):
         return Choice(record, [], inputs)
     elif not inputs or (are_labels and all(_holds_labels(table[name]) for name in inputs)):
-        kinds = vectors or present or found
+        kinds = vectors or usable
         return Choice(kinds, [], [name for name in (*inputs, *found) if name not in kinds])
     else:
         kinds = vectors
@@ -115,6 +132,18 @@ def _holds_prose(column: pd.Series, declared: Any) -> bool:
     return is_wordy and column.astype(str).nunique() > min(MAX_LEVELS, len(column) / 2)
 
 
+def _read_spelled_lists(column: pd.Series) -> list[Any]:
+    """A few cells as lists of numbers, if most are such a list in text, as a CSV file holds it."""
+    sample = sample_cells(column.to_numpy())
+    spelled = [as_numbers(cell) for cell in sample[:: 1 + len(sample) // 20] if type(cell) is str]
+    return spelled if 2 * sum(isinstance(cell, list) for cell in spelled) > len(spelled) else []
+
+
+def _is_wide(column: pd.Series) -> bool:
+    cells = _read_spelled_lists(column) or sample_cells(column.to_numpy())
+    return any(len(cell) >= LEAST_WIDTH for cell in cells if describe_cell(cell) == "vectors")
+
+
 def _find_record(table: pd.DataFrame) -> list[Any]:
     """The columns of a chat, or of an instruction and its answer."""
     columns = dict(_list_objects(table))
@@ -144,6 +173,12 @@ def _is_input(column: pd.Series) -> bool:
         return False
     is_named_id = ID_NAME.search(str(column.name)) or column.name == "idx"
     return 1 < column.nunique() <= len(column) / (2 if is_named_id else 1)
+
+
+def _holds_json(column: pd.Series) -> bool:
+    """Whether the cells spell objects or lists of words, as readers do with what is nested."""
+    cells = sample_cells(column.to_numpy())
+    return all(isinstance(cell, str) and _NESTED.match(cell) for cell in cells)
 
 
 def _is_at_hand(column: pd.Series) -> bool:

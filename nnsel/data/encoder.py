@@ -207,7 +207,8 @@ def _describe_columns(frame: pd.DataFrame) -> list[str]:
     if set(kinds) <= set(_LEFT_OUT):
         raise ValueError(
             f"No column can be learned from: {frame.columns[0]!r} {_LEFT_OUT[kinds[0]]}, and the "
-            "others are no better. Add columns of numbers or categories, or embed the text."
+            "others are no better. Add columns of numbers or categories, or embed the text "
+            "(--embed)."
         )
     return kinds
 

@@ -96,13 +96,14 @@ def fingerprint(*inputs: Any) -> str:
         elif isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
             parts = [values]
         else:
-            parts = [_hash_column(column) for _, column in pd.DataFrame(values).items()]
+            parts = [hash_column(column) for _, column in pd.DataFrame(values).items()]
         for part in parts:
             digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()
 
 
-def _hash_column(column: pd.Series) -> np.ndarray:
+def hash_column(column: pd.Series) -> np.ndarray:
+    """A hash of each cell, which may be a list, a chat or an image too."""
     if column.dtype == object and describe_cells(column.to_numpy()):
         column = as_cells(map(_spell_content, column))
     hashable = column.astype(str) if column.dtype == object else column

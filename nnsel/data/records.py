@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ IMAGE_SUFFIXES = (
 )
 N_SAMPLED, LEAST_SHARE = 200, 0.6
 _IMAGE_STARTS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"BM", b"II*\0", b"MM\0*")
+_NUMBERS = re.compile(r"\s*\[([-+.,\deE\s]+)\]\s*")
 _ROLES, _WORDS = ("role", "from"), ("content", "value")
 
 
@@ -87,6 +89,16 @@ def describe_cells(cells: Sequence[Any] | np.ndarray) -> str:
         pairs = zip(sample, kinds, strict=True)
         count = np.bincount([len(cell) for cell, each in pairs if each == kind]).max()
     return kind if count >= LEAST_SHARE * len(sample) else ""
+
+
+def as_numbers(cell: Any) -> Any:
+    """The list that a text such as "[0.1, 0.2]" or "[0.1 0.2]" spells, or else the cell itself."""
+    if not (isinstance(cell, str) and (match := _NUMBERS.fullmatch(cell))):
+        return cell
+    try:
+        return list(map(float if "." in cell else int, match[1].replace(",", " ").split()))
+    except ValueError:  # As where NumPy has put "..." for most of them.
+        return []
 
 
 def as_cells(values: Iterable[Any]) -> pd.Series:

@@ -64,17 +64,24 @@ def as_labels(y: Any) -> pd.Series:
     return labels.where(~np.isnan(marks).any(axis=1))
 
 
-def warn_of_class_codes(y: Any) -> None:
-    """Warn if `y` is guessed to be a quantity, but numbers its values as class codes do."""
+def find_class_codes(y: Any) -> tuple[float, float] | None:
+    """The range of a `y` that is guessed to be a quantity, but is numbered as classes are."""
     outputs = as_outputs(y).dropna()
     values = outputs.iloc[:, 0]
     if outputs.shape[1] > 1 or values.dtype.kind not in "fiu":
-        return
+        return None
     counts = values.value_counts().sort_index()
     if len(counts) <= MAX_GUESSED_CLASSES or (counts == 1).mean() > 0.1:
-        return
+        return None
     low, high = counts.index[0], counts.index[-1]
-    if low in (0, 1) and high - low + 1 == len(counts) and is_whole(values):
+    is_numbered = low in (0, 1) and high - low + 1 == len(counts) and is_whole(values)
+    return (low, high) if is_numbered else None
+
+
+def warn_of_class_codes(y: Any) -> None:
+    """Warn of such a `y`."""
+    if codes := find_class_codes(y):
+        low, high = codes
         warnings.warn(
             f"The target holds every whole number from {low:.0f} to {high:.0f}, and is read as a "
             "quantity. If these are classes, pass task='classification' (--task classification).",

@@ -75,14 +75,15 @@ def evaluate(
     settings |= {} if keep is None else {"keep": keep}
     chooser = make_method(method, settings, None if model is None else Judge.parse(model), scoring)
     X, y = split_input(X, y)
-    if task == "auto" and y is not None and isinstance(chooser, Selector):
-        task = chooser.choose_task(y) or task
     roles = {"sample_weight": sample_weight, "always_keep": always_keep}
     roles |= {"groups": groups, "time": time}
     if y is not None:
         reader = chooser if isinstance(chooser, Selector) else make_selector("random")
-        reader = make_selector(reader, task=task, progress=progress, n_jobs=reader.n_jobs or n_jobs)
+        reader = make_selector(reader, progress=progress, n_jobs=reader.n_jobs or n_jobs)
+        reader.task = reader.task if task == "auto" else task
         X = reader._read_content(X, y, roles, judged=True)
+        if task == "auto" and isinstance(chooser, Selector):
+            task = chooser._choose_task_for(X, y) or task
     rows = JudgedRows(Dataset(X, y, task=task, y_true=y_true, **roles), embeddable=True)
     _check_sizes(rows, chooser, sizes)
     warn_of_undeclared(chooser, rows.n_rows)

@@ -60,6 +60,11 @@ class Verdict:
         return None if self.metric is None else _decide(self.gains[self.metric]["random"])
 
     @property
+    def _changes_nothing(self) -> bool:
+        is_whole = self.retention == self.column_share == 1
+        return is_whole and all(gains["all"] == (0, 0, 0) for gains in self.gains.values())
+
+    @property
     def sentence(self) -> str:
         """The verdict in plain words."""
         if self.metric is None:
@@ -79,7 +84,7 @@ class Verdict:
         if self.retention == 1 and self.column_share < 1:
             share = f"{self.column_share:.0%}"
             return f"With {share} of the columns, the table is {whole} the whole.{columns}"
-        if self.retention == 1 and gains["all"] == (0, 0, 0):
+        if self._changes_nothing:
             return f"{self.method} removes nothing, so it is no better than random or all rows."
         text = f"The selected rows are {self.outcome} than random rows of the same size"
         text += _hedge(gains["random"])
@@ -184,7 +189,10 @@ class Verdict:
         if not self.scores:
             return self.sentence
         head = f"{self.sentence}\nJudge: {self.model}, {len(self.folds)} folds."
-        parts = [head, *(write_text(self.format_table(metric)) for metric in self.scores)]
+        tables = [self.format_table(metric) for metric in self.scores]
+        if self._changes_nothing:  # The three lines would be equal.
+            tables = [[names[:-1], whole[:-1]] for names, *_, whole in tables]
+        parts = [head, *map(write_text, tables)]
         if self.probabilities:
             parts.append(write_text(self.format_probabilities()))
         if self.curve is not None:

@@ -13,7 +13,7 @@ import pandas as pd
 from nnsel.data.content import Choice, as_content_table, choose_content, find_content
 from nnsel.data.embedded import Embedded
 from nnsel.data.images import hash_pixels
-from nnsel.data.records import as_prose, as_text, describe_cell, sample_cells
+from nnsel.data.records import as_numbers, as_prose, as_text, describe_cell, sample_cells
 from nnsel.data.rows import find_faults
 from nnsel.networks.encoders import DEFAULTS, TFIDF, ContentEncoder, hash_images, hash_text
 from nnsel.networks.pretrained import Pretrained
@@ -112,7 +112,7 @@ class Embedder:
             table=table,
             kinds=kinds,
             others=None,
-            vectors=None if self.exact else vectors,
+            vectors=None if self.exact and set(kinds.values()) != {"vectors"} else vectors,
             keys=pd.factorize(rows)[0],
             texts=texts if set(kinds.values()) == {"text"} else None,
             faults=faults,
@@ -179,7 +179,9 @@ def _list_blocks(kinds: dict[Any, str]) -> list[str]:
 def _stack(column: pd.Series, faults: np.ndarray) -> np.ndarray:
     """A column of vectors as an array. A cell that is no such vector gets a fault."""
     cells = column.to_numpy()
-    sample = [cell for cell in sample_cells(cells) if describe_cell(cell) == "vectors"]
+    sample = [
+        cell for cell in map(as_numbers, sample_cells(cells)) if describe_cell(cell) == "vectors"
+    ]
     if not sample:
         raise ValueError(f"Column {column.name!r} holds no vectors. Pass lists of numbers.")
     width = int(np.bincount([len(cell) for cell in sample]).argmax())
@@ -187,8 +189,8 @@ def _stack(column: pd.Series, faults: np.ndarray) -> np.ndarray:
     vectors = np.zeros((len(cells), width), np.float32 if single else np.float64)
     for row in np.flatnonzero(faults == ""):
         try:
-            whole = np.shape(cells[row]) == (width,)
-            vectors[row] = cells[row] if whole else np.nan
+            cell = as_numbers(cells[row])
+            vectors[row] = cell if np.shape(cell) == (width,) else np.nan
         except (TypeError, ValueError):
             vectors[row] = np.nan
     for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)):

@@ -88,8 +88,8 @@ class ContentEncoder:
             faults |= _find_first_faults(new)
             new = {key: cell for key, cell in new.items() if key not in faults}
         if self.progress:
-            counts = f"{len(new):,} new, {len(found):,} from the cache"
-            print(f"Embedding {self.kind}s with {self.name}: {counts}.", file=sys.stderr)
+            print(f"Embedding {self.kind}s with {self.name}.", file=sys.stderr)
+        n_cached = len(found)
         unsaved: list[Entry] = []
         saved_at = time.monotonic()
         with progress_bar(f"Embedding {self.kind}s", len(new), self.progress) as advance:
@@ -105,6 +105,8 @@ class ContentEncoder:
                         unsaved, saved_at = [], time.monotonic()
             finally:
                 cache.write(unsaved)
+        if self.progress:  # Only now is it known which of the new images can be read.
+            print(f"  {len(found) - n_cached:,} new, {n_cached:,} from the cache.", file=sys.stderr)
         return found
 
     def _run(self, cells: dict[bytes, Any], faults: dict[bytes, str]) -> Iterator[list[Entry]]:

@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from nnsel._threads import map_threads
 from nnsel.data.content import as_text, find_content, open_image
 from nnsel.data.encoder import Encoder
+from nnsel.data.records import as_numbers
 from nnsel.data.splits import make_rng
 from nnsel.neighbors import knn_query
 from nnsel.report.cases import N_NEAREST
@@ -42,7 +43,8 @@ class Lookalikes:
         if kind == "image":
             points = np.stack(map_threads(_sketch, cells[names[0]].tolist()))
         elif kind == "vectors":
-            points = pd.DataFrame([np.ravel(cell) for cell in cells[names[0]]]).to_numpy(float)
+            lists = pd.DataFrame([np.ravel(as_numbers(cell)) for cell in cells[names[0]]])
+            points = lists.apply(pd.to_numeric, errors="coerce").to_numpy(float)
         elif kind == "text":
             points = _count_letters([" ".join(map(as_text, each)) for each in cells[names].values])
         else:

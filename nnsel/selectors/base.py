@@ -1,6 +1,7 @@
 """The base of every selector: it checks and encodes the input, so that a method only decides."""
 
 import os
+import re
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from nnsel.data.target import (
     TASKS,
     Target,
     as_outputs,
+    find_class_codes,
     guess_task,
     is_whole,
     warn_of_class_codes,
@@ -33,6 +35,8 @@ from nnsel.selectors.problem import Problem
 from nnsel.selectors.quota import check_quota, count_keep, meet_quota
 from nnsel.selectors.registry import name_methods, name_of
 from nnsel.selectors.space import Space
+
+_LABEL_NAME = re.compile("label|class|categor|intent|^(target|y|0)$", re.IGNORECASE)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -251,6 +255,14 @@ class Selector(BaseEstimator, ABC):
         labels = repeats and outputs.shape[1] == 1 and (len(counts) <= 30 or is_whole(values))
         return "classification" if labels else guess
 
+    def _choose_task_for(self, X: Any, y: Any) -> str | None:
+        """As `choose_task`. But texts and images often have hundreds of classes, as codes."""
+        is_open = self.task == "auto" and "classification" in self.tasks and y is not None
+        coded = is_open and isinstance(X, Embedded) and X.others is None and find_class_codes(y)
+        if coded and _LABEL_NAME.search(str(as_outputs(y).columns[0])):  # Not such as an age.
+            return "classification"
+        return self.choose_task(y)
+
     def _prepare(self, given: Rows) -> Problem:
         """The problem of the usable rows."""
         count_jobs(self.n_jobs)
@@ -293,7 +305,7 @@ class Selector(BaseEstimator, ABC):
         )
 
     def _encode_target(self, used: Rows) -> tuple[Target | None, np.ndarray]:
-        task = self.choose_task(used.y)
+        task = self._choose_task_for(used.embedded, used.y)
         if task is None or used.y is None:
             self._check_task(None, 1)
             return None, np.zeros(used.n_rows, np.int64)

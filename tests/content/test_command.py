@@ -59,6 +59,36 @@ def test_leaks_are_found_by_the_texts_and_not_by_the_labels():
     assert pd.read_parquet("nnsel-select/kept.parquet")["id"].tolist() == list(range(57))
 
 
+def test_a_verdict_has_no_lines_that_say_nothing(capsys):
+    TICKETS[:70].to_parquet("train.parquet"), TICKETS[70:].assign(text="no").to_parquet("t.parquet")
+    words = "select", "train.parquet", "--target", "intent", "--encoder", "tfidf", "--method"
+    assert run(*words, "label-noise") == 0
+    assert "How many rows?" not in capsys.readouterr().out
+    assert run(*words, "near-duplicates", "--against", "t.parquet") == 0
+    out = capsys.readouterr().out
+    assert "removes nothing" in out and "\nall rows" in out and "\nrandom rows" not in out
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        {"v": [[row / 2, row % 2, *range(6)] for row in range(80)]},
+        {"prompt": TEXTS, "response": "No", "size": [row % 2 + row / 99 for row in range(80)]},
+    ],
+)
+def test_duplicates_is_judged_where_that_takes_no_encoder(inputs, capsys):
+    pd.DataFrame(inputs | {"y": LABELS}).to_parquet("in.parquet")
+    assert run("select", "in.parquet", "--target=y", "--method=duplicates", "--model=1nn") == 0
+    assert "Judge: 1nn" in capsys.readouterr().out
+
+
+def test_a_broken_image_is_not_counted_as_new(image_model, capsys):
+    (write_photos(Path("photos"), 4) / "red/broken.png").write_bytes(b"nothing")
+    words = "select", "photos", "--method", "coverage", "--keep", 2, "--no-verdict"
+    assert run(*words, "--encoder", image_model) == 0
+    assert "4 new, 0 from the cache" in capsys.readouterr().err
+
+
 def test_duplicates_loads_no_encoder(monkeypatch, capsys):
     monkeypatch.setattr("nnsel.networks.embedder.ContentEncoder", None)
     photos = write_photos(Path("photos"), 4)
@@ -75,6 +105,7 @@ def test_duplicates_loads_no_encoder(monkeypatch, capsys):
         ("photos --encoder tfidf", "tfidf is for texts"),
         ("photos --links photos/new", "would change the input"),
         ("photos --method enn --against photos", "enn does not take --against"),
+        ("photos/red --against photos/blue --links photos/blue/new", "would change the input"),
         ("photos --like absent.txt", "no such file"),
         ("t.csv --target intent --links new", "--links is for a folder"),
         ("t.csv --target intent --embed id", "not texts or images"),

@@ -76,6 +76,8 @@ def test_a_file_that_is_not_json_lines_is_refused(text, message):
         ("a, b\n1, 2\n3, 4\n", ["a", "b"]),
         ("say\tn\nwhere is my card\t1\nit is lost, sorry\t2\n", ["say", "n"]),
         ("a b\n1 2\n3 4\n", ["a", "b"]),
+        ("a b kind\n1.5 2 red\n3.5 4 blue\n", ["a", "b", "kind"]),
+        ("Hello, where is my new card\n" * 5 + "Oh, it took 1,000 off my account\n", ["text"]),
     ],
 )
 def test_a_text_file_is_one_text_a_line_unless_it_has_cells(text, columns):

@@ -136,6 +136,19 @@ def test_a_column_of_vectors_is_used_as_given_and_a_bad_one_is_removed():
         (["text", "vector"], None, True, ["vector"], []),
         (["messages", "size"], None, False, ["messages"], []),
         (
+            ["input", "instruction", "output", "size"],
+            None,
+            True,
+            [],
+            ["input", "instruction", "output", "size"],
+        ),
+        (["place", "size"], None, True, [], ["place", "size"]),
+        (["place", "size"], "place", True, ["place"], ["size"]),
+        (["place", "text"], None, True, ["text"], []),
+        (["tokens", "text"], None, True, ["text"], []),
+        (["meta", "text"], None, True, ["text"], []),
+        (["url", "label"], None, False, [], []),
+        (
             ["output", "instruction", "input", "size"],
             None,
             False,
@@ -147,9 +160,36 @@ def test_a_column_of_vectors_is_used_as_given_and_a_bad_one_is_removed():
 def test_which_columns_are_embedded(columns, embed, labeled, embedded, beside):
     more = {"id": [0, *range(23)], "size": np.linspace(0, 1, 24), "vector": list(np.eye(24))}
     more["url"] = [f"https://example.invalid/{row}.jpg" for row in range(24)]
+    more["place"] = [[row / 2, 1.5] for row in range(24)]
+    more["meta"] = [f'{{"note":"seen on day {row}"}}' for row in range(24)]
+    more["tokens"] = [str([row, 7, 8, 9]) for row in range(24)]
     table = FRAME.assign(messages=CHATS, instruction="Answer.", input=TEXTS, output="No", **more)
     choice = choose_content(table[columns], embed, labeled, False)
     assert (list(choice.kinds), choice.others) == (embedded, beside)
+
+
+@pytest.mark.parametrize("spell", [str, lambda vector: str(vector.tolist())])
+def test_vectors_that_a_csv_file_spells_are_numbers_and_no_text(spell):
+    vectors = np.random.default_rng(0).integers(1, 99, (30, 12)) / 4
+    pd.DataFrame({"v": [*map(spell, vectors), "[0.5 ... 0.25]"]}).to_csv("in.csv", index=False)
+    selector = nnsel.make_selector("coverage", keep=5).fit("in.csv")
+    assert selector.vectors_[:30].tolist() == vectors.tolist()
+    assert selector.selection_.reasons[30] == "bad vector"
+
+
+@pytest.mark.parametrize(
+    ("name", "task"), [(None, "classification"), ("label", "classification"), ("age", "regression")]
+)
+def test_many_class_codes_of_an_embedding_are_classes(name, task):
+    X = pd.DataFrame({"v": list(np.random.default_rng(0).normal(size=(400, 8)))})
+    y = np.arange(400) % 40 if name is None else pd.Series(np.arange(400) % 40, name=name)
+    assert nnsel.select(X, y, "random", keep=0.5).info["task"] == task
+    assert nnsel.evaluate(X, y, "random", keep=0.5, cv=2, model="1nn").task == task
+
+
+def test_duplicates_tells_rows_apart_by_a_list_that_is_not_embedded():
+    table = pd.DataFrame({"size": [1.5, 1.5, 1.5, 2], "place": [[0.5, 1], [0.5, 2]] * 2})
+    assert nnsel.select(table, method="duplicates").indices.tolist() == [0, 1, 3]
 
 
 def test_a_shared_system_prompt_does_not_lead_the_embedded_text():

@@ -160,12 +160,15 @@ def holds_lines(path: Path, options: Options) -> bool:
     lines = [_decode(line) for line in head.splitlines()[:SAMPLE_LINES] if line.strip()]
     if not lines or 2 * sum(all(map(is_number, line.split())) for line in lines) >= len(lines):
         return False
+    rows = [words for line in lines if sum(map(is_number, words := line.split())) > 1]
+    if max(Counter(map(len, rows)).values(), default=0) >= 0.6 * len(lines):
+        return False  # Numbers and a few words, set off by spaces.
     for separator in "\t;|,":
         widths = Counter(len(next(csv.reader([line], delimiter=separator))) for line in lines)
         width, count = widths.most_common(1)[0]
         n_words = sum(len(line.split()) for line in lines) / len(lines)
-        spaced = all(line.count(separator) == line.count(f"{separator} ") for line in lines)
-        is_punctuation = separator in ",;" and spaced and n_words >= 2.5 * width
+        spaced = np.mean([line.count(separator) == line.count(f"{separator} ") for line in lines])
+        is_punctuation = separator in ",;" and spaced >= 0.8 and n_words >= 2.5 * width
         if width > 1 and count >= 0.6 * len(lines) and not is_punctuation:
             return False
     return True

@@ -8,7 +8,8 @@ import pandas as pd
 
 from nnsel.data.columns import describe_column
 from nnsel.data.encoder import Encoder
-from nnsel.data.inputs import take_rows
+from nnsel.data.inputs import hash_column, take_rows
+from nnsel.data.records import describe_cells
 from nnsel.data.splits import find_copies
 from nnsel.selection import Selection
 from nnsel.selectors.base import Selector
@@ -78,7 +79,11 @@ def _code_words(data: Problem) -> list[np.ndarray]:
         return []
     columns = (column for _, column in table.items())
     words = [column for column in columns if describe_column(column) in ("category", "text")]
-    return [pd.factorize(column)[0][data.rows] for column in words]
+    return [pd.factorize(_make_hashable(column))[0][data.rows] for column in words]
+
+
+def _make_hashable(column: pd.Series) -> Any:
+    return hash_column(column) if describe_cells(column.to_numpy()) else column
 
 
 def _needed_by_class(data: Problem, kept: np.ndarray) -> np.ndarray:
