@@ -15,9 +15,13 @@ from nnsel._archives import to_json_value
 from nnsel.data.inputs import fingerprint
 from nnsel.evaluation.per_row import is_ours
 from nnsel.evaluation.trial import Result
+from nnsel.selectors.base import Selector
 
 CACHE_FILE = "cells.jsonl"
 FORMAT_VERSION = 1
+# Older caches lack these settings, so their defaults stay out of a key.
+_SHARED: dict[str, str | None] = {"encoder": None, "embed": None}
+_NEWER = _SHARED | {"scoring": None, "against": None, "like": None, "find": "auto"}
 _NO_EFFECT = ("n_jobs", "progress", "verbose")
 
 
@@ -97,8 +101,10 @@ def _describe(value: Any, seen: set[int]) -> Any:
     if id(value) in seen:
         return repr(type(value))
     used = {name: each for name, each in settings.items() if name not in _NO_EFFECT}
-    if is_ours(type(value)) and used.get("scoring", "") is None:  # Older caches lack the setting.
-        del used["scoring"]
+    newer = _NEWER if is_ours(type(value)) else _SHARED if isinstance(value, Selector) else {}
+    for name in newer.keys() & used.keys():
+        if isinstance(used[name], str | None) and used[name] == newer[name]:
+            del used[name]
     return [_describe(type(value), seen), _describe(used, seen | {id(value)})]
 
 
