@@ -5,7 +5,7 @@ from sklearn.datasets import make_friedman1
 
 import nnsel
 from nnsel.evaluation import Dataset
-from nnsel.evaluation.dataset import Rows
+from nnsel.evaluation.dataset import JudgedRows
 from nnsel.evaluation.folds import make_folds, sample_fold
 
 N_FOLDS = 10
@@ -23,7 +23,7 @@ def add_options(parser, tables, max_train):
 
 def with_folds(X, y, task, args):
     """The set with the first of ten plain folds, as many and as large as the options allow."""
-    rows = Rows(Dataset(X, y, task=task))
+    rows = JudgedRows(Dataset(X, y, task=task))
     folds = make_folds(rows, N_FOLDS, np.random.default_rng(0), split_copies=True)
     count = min(args.max_folds, -(-args.enough // len(folds[0].test)))
     cut = [sample_fold(fold, rows, args.max_train, len(fold.test)) for fold in folds[:count]]

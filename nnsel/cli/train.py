@@ -93,8 +93,8 @@ def train(
     from nnsel.models.several_labels import row_cross_entropy
 
     hints = {"row_loss": row_cross_entropy} if task == "multilabel" else {"task": task}
-    wanted: list[Any] = [callbacks.BoundaryPruning(**hints, verbose=False)] * boundary_pruning
-    wanted += [callbacks.NoiseFilter(**hints, verbose=False)] * noise_filter
+    wanted: list[Any] = [callbacks.BoundaryPruning(**hints)] * boundary_pruning
+    wanted += [callbacks.NoiseFilter(**hints)] * noise_filter
     wanted += [callbacks.FeaturePruning(**hints)] if feature_pruning else []
     classifier = partial(models.RobustMLPClassifier, multilabel=task == "multilabel")
     kind = models.RobustMLPRegressor if task == "regression" else classifier

@@ -38,6 +38,7 @@ from nnsel.models.training import (
     torch_threads,
 )
 from nnsel.networks.mlp import MLP
+from nnsel.pruning.rule import Rule
 from nnsel.selection import Selection
 
 # Below this many multiplications a batch, more threads cost more than they save.
@@ -219,6 +220,9 @@ class MLPEstimator(BaseEstimator, ABC):
             warmup_epochs=recipe.warmup_epochs,
         )
         self.callbacks_ = copy.deepcopy(list(self.callbacks or ()))
+        for each in self.callbacks_:
+            if isinstance(each, Rule):
+                each.verbose = False
         given = any(isinstance(each, LossSchedule) for each in self.callbacks_)
         callbacks = [*self.callbacks_] if given else [LossSchedule(), *self.callbacks_]
         best = None

@@ -29,6 +29,7 @@ _LEAST_NOISE = 0.015  # On fewer wrong labels the anchor costs more than it gain
 # People err most where the network is unsure, so the surest rows show only a part of the mistakes.
 _UNSEEN_MISTAKES = 3.0
 _MUCH_NOISE = 0.05  # From here on, pruning would dwell on the wrong labels.
+_TOO_FEW_TO_SHOW = 15
 _LEARNED_SHARE = 0.2  # A class is left alone unless the network gets this share of its rows right.
 
 
@@ -152,6 +153,9 @@ class NoiseFilter(Rule):
                 (watch := replace(watch)).estimate(evidence)
             rate = watch.last_rate
             rate -= watch.rate_error * (rate < _MUCH_NOISE)
+            # A few wrong labels may all miss the surest fifth, and still stand far apart.
+            apart = np.mean(-margins > find_gap(-margins))
+            rate = max(rate, min(apart, _TOO_FEW_TO_SHOW / len(margins)))
         usual = np.median(margins[margins > 0]) if (margins > 0).any() else np.inf
         threshold = min(1.0, 0.5 * usual) if self.threshold is None else self.threshold
         is_past = watch.spoiled or (at_end and watch.error < 0.6 * rate)

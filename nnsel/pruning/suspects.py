@@ -60,4 +60,6 @@ def places_in_groups(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def mark_lowest(values: np.ndarray, share: float) -> np.ndarray:
-    return places_in_groups(values, np.zeros(len(values), np.int64)) < int(share * len(values))
+    return places_in_groups(values, np.zeros(len(values), np.int64)) < int(
+        share * len(values) + 1e-6
+    )

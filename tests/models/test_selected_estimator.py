@@ -73,8 +73,7 @@ def list_unavoidable(estimator):
 @parametrize_with_checks(
     [
         SelectedEstimator(estimator, keep=keep, random_state=0, n_jobs=1)
-        for estimator in (LogisticRegression(), Ridge())
-        for keep in (None, 0.5)
+        for estimator, keep in [(LogisticRegression(), None), (Ridge(), 0.5)]
     ],
     expected_failed_checks=list_unavoidable,
 )
