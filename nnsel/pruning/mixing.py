@@ -31,6 +31,10 @@ def check_labels_not_mixed(logits: Tensor, labels: Tensor, loss: Tensor, gradien
     blended = partner[partner > 2 * _TOLERANCE]
     if len(blended) < max(3, len(labels) / 4) or not soft.min() > -_TOLERANCE:
         return
+    # No loss on a row's own label pulls toward another class, beyond what smoothing does.
+    pulls = (soft - shares).scatter(1, own, -1.0).amax(1) - floor.clamp(min=0)
+    if (pulls > _TOLERANCE).sum() < 3:
+        return
     totals = (soft - floor).sum(0) / (1 - floor * soft.shape[1])  # Mixing keeps each class's.
     lost = (totals - torch.bincount(own[:, 0], minlength=len(totals))).abs().sum() / len(labels)
     is_even = blended.std() < _TOLERANCE and lost < 0.1 and rest.abs().mean() < 0.1
