@@ -65,7 +65,7 @@ def call_before_batches(trainer: Trainer, prepare: Callable[[int], int]) -> None
     counts as done, and returns the number that really are.
     """
     loop = trainer.fit_loop.epoch_loop
-    count = loop.batch_progress.current
+    count: Any = loop.batch_progress.current
     if count.completed < count.processed and not hasattr(loop, "restarted_on_train_batch_end"):
         loop.batch_progress.increment_completed()  # 2.4 would repeat the batch of a checkpoint.
 

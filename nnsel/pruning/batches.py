@@ -46,7 +46,7 @@ def find_label(item: Any) -> int:
     """The class of one row as its dataset gives it, or -1 if that is not plain."""
     match item:
         case {"labels": label} | {"label": label} | [_, label, *_]:
-            if not isinstance(label, Real | Tensor | np.ndarray) or np.ndim(label) > 1:
+            if not isinstance(label, Real | Tensor | np.ndarray) or getattr(label, "ndim", 0) > 1:
                 return -1
             values = np.asarray(label.tolist() if isinstance(label, Tensor) else label)
             if values.dtype.kind not in "biuf":

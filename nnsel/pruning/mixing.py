@@ -33,7 +33,7 @@ def check_labels_not_mixed(logits: Tensor, labels: Tensor, loss: Tensor, gradien
         return
     # No loss on a row's own label pulls toward another class, beyond what smoothing does.
     pulls = (soft - shares).scatter(1, own, -1.0).amax(1) - floor.clamp(min=0)
-    if (pulls > _TOLERANCE).sum() < 3:
+    if not pulls.max() > _TOLERANCE:
         return
     totals = (soft - floor).sum(0) / (1 - floor * soft.shape[1])  # Mixing keeps each class's.
     lost = (totals - torch.bincount(own[:, 0], minlength=len(totals))).abs().sum() / len(labels)

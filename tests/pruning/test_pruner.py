@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 from torch import nn
 from torch.nn.functional import cross_entropy, one_hot
@@ -10,6 +12,7 @@ from torch.utils.data import DataLoader, TensorDataset, default_collate
 
 import nnsel
 from nnsel.callbacks import BoundaryPruning, FeaturePruning, NoiseFilter
+from nnsel.pruning.mixing import check_labels_not_mixed
 from tests.callbacks.helpers import make_loader, make_rows
 
 
@@ -258,8 +261,8 @@ def test_a_batch_that_the_loop_sorts_is_refused():
 def test_a_batch_is_skipped_by_losses_of_nan_alone(skipped):
     pruner = make_pruner()
     for number, (inputs, labels) in enumerate(pruner):
-        given = each_row(inputs[:, 1:4], labels), inputs[:, 1:4], labels
-        pruner.observe(*[torch.full((50,), torch.nan)] if number == skipped else given)
+        parts = each_row(inputs[:, 1:4], labels), inputs[:, 1:4], labels
+        pruner.observe(*[torch.full((50,), torch.nan)] if number == skipped else parts)
     assert np.isfinite(pruner.selection_.details["margin"]).sum() == 250
 
 
@@ -274,3 +277,19 @@ def test_a_pruned_epoch_is_never_longer_than_a_whole_one():
 def test_a_dataset_may_hold_labels_of_any_kind(label):
     loader = make_loader([(row, label) for row in range(9)], collate_fn=lambda items: len(items))
     assert len(make_pruner(loader)) == 1
+
+
+@given(st.integers(0, 10**6), st.sampled_from([2, 3, 10]), st.sampled_from([0.05, 1.0, 8.0]))
+def test_a_loss_that_gives_up_on_wrong_labels_is_not_taken_for_mixing(seed, n_classes, skill):
+    torch.manual_seed(seed)
+    truth = torch.randint(n_classes, (32,))
+    labels = truth.where(torch.rand(32) < 0.6, truth.roll(1))
+    logits = skill * (one_hot(truth, n_classes) + 0.1 * torch.randn(32, n_classes))
+    own = (-each_row(logits.requires_grad_(), labels)).exp()
+    for loss in (-(0.8 * own + 0.2 / n_classes).log().mean(), (1 - own**0.7).mean() / 0.7):
+        (gradient,) = torch.autograd.grad(loss, logits, retain_graph=True)
+        check_labels_not_mixed(logits, labels, loss, gradient)
+    mixed = each_row(logits, labels).lerp(each_row(logits, (labels + 1) % n_classes), 0.5).mean()
+    if n_classes > 2:
+        with pytest.raises(ValueError, match="mixes"):
+            check_labels_not_mixed(logits, labels, mixed, torch.autograd.grad(mixed, logits)[0])
