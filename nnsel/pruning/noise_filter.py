@@ -104,19 +104,24 @@ class NoiseFilter(Rule):
         if len(self.ledger.rules) > 1 and watch.floor and watch.last_rate >= _MUCH_NOISE:
             is_due |= not self.is_deliberating(evidence)  # Pruning will wait no longer.
         is_due &= is_warm
-        if (watch.spoiled or is_due) if self.kept is None else not watch.spoiled:
+        is_first = self.kept is None and (watch.spoiled or is_due)
+        is_revision = self.kept is not None and not watch.spoiled
+        if is_first or is_revision:
             self.kept = ~self._find_wrong(evidence)
         self.active = self.kept if is_warm else None
 
     def is_deliberating(self, evidence: Evidence) -> bool:
-        rate = self.watch.noise_rate if self.noise_rate is None else self.noise_rate
         is_early = evidence.n_epochs < min(0.4 * evidence.n_planned, 10)
-        return self.kept is None and rate >= _MUCH_NOISE and is_early
+        return self.kept is None and self._believed_rate >= _MUCH_NOISE and is_early
+
+    @property
+    def _believed_rate(self) -> float:
+        return self.watch.noise_rate if self.noise_rate is None else self.noise_rate
 
     @property
     def _is_learning_noise(self) -> bool:
-        rate = self.watch.noise_rate if self.noise_rate is None else self.noise_rate
-        return self.watch.memorizing and not self.watch.spoiled and rate >= _LEAST_NOISE
+        watch = self.watch
+        return watch.memorizing and not watch.spoiled and self._believed_rate >= _LEAST_NOISE
 
     def _find_rate(self, evidence: Evidence, at_end: bool = False) -> float | None:
         """The share of wrong labels, if it is known, shows as a group, or is being learned."""

@@ -44,8 +44,9 @@ class Step:
             reader.kind = reader.kind or "blends"
         if not isinstance(target, Tensor):
             raise ValueError("Only some batches are mixed. Mix all, with a share of 1 for none.")
-        reader.learn_kind(prediction, target.to(getattr(prediction, "device", target.device)))
-        self.prediction, self.target = prediction, target.detach().to(prediction.device)
+        target = target.to(getattr(prediction, "device", target.device))
+        reader.learn_kind(prediction, target)
+        self.prediction, self.target = prediction, target.detach()
         if self._has_labels and torch.is_grad_enabled():
             self.logits = reader.logits(prediction)
             for rule in self.ledger.rules:
@@ -171,7 +172,7 @@ class Step:
         return gradient - self.logits.detach().softmax(1) * gradient.sum(1, keepdim=True)
 
     def _find_slopes(self) -> Tensor:
-        shares = self.logits.detach().softmax(1)
         if not self.reader.probabilities:
-            return torch.ones_like(shares[:, :1])
+            return self.logits.new_ones(len(self.rows), 1)
+        shares = self.logits.detach().softmax(1)
         return shares.prod(1, keepdim=True) if self.reader.kind == "binary" else shares
